@@ -1,0 +1,33 @@
+"""Timing helpers shared by the benchmark scripts."""
+
+import time
+from collections.abc import Callable
+
+
+def best_time(work: Callable[[], object], repeats: int = 5, warm_up: bool = True) -> float:
+    """The shortest wall-clock time of `repeats` calls, in seconds."""
+    if warm_up:
+        work()
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1000:.3g} ms"
+
+
+def compare(job: str, ours: float, peer: str, theirs: float, target: float | None = None) -> None:
+    """Print a table row for a job timed beside a peer. `target` is the speed-up aimed for."""
+    verdict = f"{target:g}×, {'met' if theirs / ours >= target else '**missed**'}" if target else ""
+    ratio = f"{theirs / ours:,.1f}×"
+    print(f"| {job} | {_duration(ours)} | {peer}: {_duration(theirs)} | {ratio} | {verdict} |")
+
+
+def report(job: str, ours: float, limit: float | None = None) -> None:
+    """Print a table row for a job with no peer. `limit` is the time aimed for, in seconds."""
+    verdict = f"{_duration(limit)}, {'met' if ours <= limit else '**missed**'}" if limit else ""
+    print(f"| {job} | {_duration(ours)} | | | {verdict} |")

@@ -1,0 +1,1 @@
+"""The master notebooks of the course."""

@@ -1,0 +1,1 @@
+"""Autonomous dynamics: cycles, basins, stability regions, bifurcations and exponents."""

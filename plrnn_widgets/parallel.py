@@ -1,0 +1,130 @@
+"""Spreading blocks of work over threads, with progress, interrupts and cancelling between them."""
+
+import contextlib
+import contextvars
+import functools
+import math
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+Block = TypeVar("Block")
+Value = TypeVar("Value")
+
+_stop_signals: contextvars.ContextVar[tuple[threading.Event, ...]] = contextvars.ContextVar(
+    "stop_signals", default=()
+)
+
+
+@functools.cache
+def _usable_cpus() -> int:
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with contextlib.suppress(OSError, ValueError):  # no container, or a quota of "max"
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        cpus = min(cpus, math.ceil(int(quota) / int(period)))
+    return cpus
+
+
+def thread_count() -> int:
+    """`PLRNN_WIDGETS_THREADS` if set, otherwise the CPUs that affinity and the quota allow."""
+    return max(1, int(os.environ.get("PLRNN_WIDGETS_THREADS") or _usable_cpus()))
+
+
+@functools.cache
+def _pool(process_id: int) -> ThreadPoolExecutor:
+    """One pool for each process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(max(_usable_cpus(), 4), thread_name_prefix="plrnn_widgets")
+
+
+@contextlib.contextmanager
+def cancelled_by(signal: threading.Event) -> Iterator[None]:
+    """Inside this block, `checkpoint` and `spread` raise `CancelledError` once `signal` is set."""
+    token = _stop_signals.set((*_stop_signals.get(), signal))
+    try:
+        yield
+    finally:
+        _stop_signals.reset(token)
+
+
+def checkpoint() -> None:
+    """Stop here if the caller no longer wants the result."""
+    if any(signal.is_set() for signal in _stop_signals.get()):
+        raise CancelledError
+
+
+def slices(total: int, size: int) -> list[slice]:
+    """Cut `range(total)` into blocks. Never size them by the thread count: results would vary."""
+    return [slice(start, min(start + size, total)) for start in range(0, total, size)]
+
+
+@contextlib.contextmanager
+def progress(label: str | None, total: int | None) -> Iterator[Callable[[int], Any]]:
+    """Yield `advance(n)`. A bar appears after two seconds, and never inside a widget or a block."""
+    if label is None or _stop_signals.get():
+        yield lambda _: None
+        return
+    from tqdm.auto import tqdm
+
+    with tqdm(desc=label, total=total, delay=2, leave=False) as bar:
+        yield bar.update
+
+
+def spread(
+    work: Callable[[Block], Value],
+    blocks: Iterable[Block],
+    label: str | None = None,
+    executor: Executor | None = None,
+) -> list[Value]:
+    """`[work(block) for block in blocks]` on all threads, or on `executor`, which must pickle both.
+
+    A block should take a few milliseconds: that is how long an interrupt waits.
+    """
+    blocks = list(blocks)
+    with progress(label, len(blocks)) as advance:
+        if executor is None:
+            return _on_threads(work, blocks, advance)
+        values = []
+        for value in executor.map(work, blocks):
+            checkpoint()
+            advance(1)
+            values.append(value)
+        return values
+
+
+def _on_threads(
+    work: Callable[[Block], Value], blocks: list[Block], advance: Callable[[int], Any]
+) -> list[Value]:
+    """The caller works too and never waits for a helper to start, so calls can nest."""
+    values: list[Any] = [None] * len(blocks)
+    queue = enumerate(blocks)
+    failed = threading.Event()
+    errors: list[BaseException] = []
+
+    def drain() -> None:
+        try:
+            with cancelled_by(failed):
+                for index, block in queue:
+                    checkpoint()
+                    values[index] = work(block)
+                    advance(1)
+        except BaseException as error:
+            errors.append(error)
+            failed.set()
+
+    helpers = [
+        _pool(os.getpid()).submit(contextvars.copy_context().run, drain)
+        for _ in range(min(thread_count(), len(blocks)) - 1)
+    ]
+    try:
+        drain()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    finally:
+        failed.set()
+    if errors:
+        raise errors[0]
+    return values

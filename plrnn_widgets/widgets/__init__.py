@@ -1,0 +1,1 @@
+"""The Jupyter widgets, and the canvas and background runner that they share."""
