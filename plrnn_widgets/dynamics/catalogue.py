@@ -1,0 +1,186 @@
+"""The list that a search fills: it verifies candidates, lists each cycle once, and counts work."""
+
+import numpy as np
+
+from plrnn_widgets.checks import Floats, frozen
+from plrnn_widgets.dynamics.continua import admissible_part, solutions
+from plrnn_widgets.dynamics.cycle import Cycle, Patterns
+from plrnn_widgets.dynamics.itineraries import (
+    BORDER,
+    Balanced,
+    Batch,
+    Integers,
+    Scratch,
+    fill_arguments,
+    solve_each,
+    standard_form,
+    step_along,
+)
+from plrnn_widgets.jit import kernel
+from plrnn_widgets.models.base import Model, require_model
+from plrnn_widgets.models.form import Form
+from plrnn_widgets.parallel import checkpoint
+
+_RESIDUAL = 1e-8  # how far, relative to the cycle, the map may miss the next point
+_SECONDS_PER_CYCLE = 5e-6
+_SECONDS_PER_BLOCK = 0.01
+
+
+def form_of(model: Model | Form) -> Form:
+    return model if isinstance(model, Form) else require_model(model).form
+
+
+class Catalogue:
+    """The cycles found so far, by key, and the nominal seconds `spent` on finding them."""
+
+    def __init__(self, model: Model | Form, inputs: Floats | None = None) -> None:
+        self.form, self.inputs = form_of(model), inputs
+        self.model = None if isinstance(model, Form) else model
+        self.system = Balanced.of(self.form, inputs)
+        self.phases = len(self.system.h1)
+        self.cycles: dict[tuple[int, bytes], Cycle] = {}
+        self.spent = 0.0
+        self.undecided = np.inf  # the least period at which rounding left a question open
+        self._singular: set[tuple[int, bytes]] = set()
+
+    def add(self, batch: Batch, limit: float = np.inf) -> bool:
+        """Keep the cycles that these itineraries hold. False if `spent` passed `limit` first."""
+        if len(batch.bounds) == 1:
+            return True
+        costs = 3 * self.system.seconds_per_solve(batch.periods).cumsum()
+        first = 0
+        while first < len(costs):
+            checkpoint()
+            before = costs[first - 1] if first else 0.0
+            end = max(first + 1, int(costs.searchsorted(before + _SECONDS_PER_BLOCK)))
+            bounds = batch.bounds[first : end + 1]
+            patterns, bounds = batch.patterns[bounds[0] : bounds[-1]], bounds - bounds[0]
+            points, solved = solve_each(self.system, patterns, bounds)
+            self.spent += float(costs[end - 1] - before)
+            doubtful = self._keep(patterns, bounds, points, solved)
+            doubtful += [patterns[bounds[i] : bounds[i + 1]] for i in np.flatnonzero(~solved)]
+            for itinerary in doubtful:
+                if self.spent > limit:
+                    return False
+                self._add_singular(itinerary)
+            if (first := end) < len(costs) and self.spent > limit:
+                return False
+        return True
+
+    def _keep(
+        self,
+        patterns: Patterns,
+        bounds: Integers,
+        points: Floats,
+        solved: Patterns,
+        dimension: int = 0,
+        ends: Floats | None = None,
+    ) -> list[Patterns]:
+        """List the solutions that the map follows. Returns itineraries that must be singular."""
+        actual, touching = np.empty_like(patterns), np.empty_like(patterns)
+        order, verdicts = np.zeros(len(points), np.int64), np.zeros((len(solved), 3), np.int64)
+        work = Scratch.of(self.system, 1)
+        _verify(self.system, patterns, bounds, points, solved, actual, touching, order, verdicts, work)  # fmt: skip
+        actual, touching = frozen(actual[order]), frozen(touching[order])
+        points = frozen(points[order] * self.system.scale + 0.0)
+        if ends is not None:
+            ends = frozen(ends[:, order] * self.system.scale)
+        doubtful = []
+        for i in np.flatnonzero(verdicts[:, 0]).tolist():
+            period, on_border, repeats = verdicts[i].tolist()
+            rows = slice(bounds[i], bounds[i] + period)
+            key = period, actual[rows].tobytes()
+            if repeats and not dimension:
+                doubtful.append(actual[rows])
+            elif key not in self.cycles or dimension > self.cycles[key].dimension:
+                zeros = touching[rows] if on_border else None
+                self.cycles[key] = Cycle(
+                    points[rows], actual[rows], self.form, self.model, zeros, dimension, ends
+                )
+                self.spent += _SECONDS_PER_CYCLE
+        return doubtful
+
+    def _add_singular(self, patterns: Patterns) -> None:
+        period = len(patterns)
+        patterns = np.array(patterns)
+        shift, root = standard_form(patterns, 0, period, self.phases)
+        patterns = np.roll(patterns, -shift, axis=0)
+        self.spent += 2e-5
+        if (key := (period, patterns.tobytes())) in self._singular:
+            return
+        self._singular.add(key)
+        checkpoint()
+        self.spent += 5e-5 + 1e-5 * period + 20 * self.system.seconds_per_solve(period)
+        try:
+            if (family := solutions(self.system, patterns)) is None:
+                return
+            for steps in range(root, period, root):
+                if period % steps == 0 and family.repeats_after(steps):
+                    self._add_singular(patterns[:steps])
+                    return
+            self.spent += 3e-3 if family.directions.shape[2] > 1 else 2e-4
+            if (part := admissible_part(self.system, patterns, family)) is None:
+                return
+        except FloatingPointError:
+            self.undecided = min(self.undecided, period)
+            return
+        (points, directions), ends = part
+        bounds, solved = np.array([0, period]), np.ones(1, bool)
+        self._keep(patterns, bounds, points, solved, directions.shape[2], ends)
+
+
+@kernel
+def _verify(
+    system: Balanced,
+    patterns: Patterns,
+    bounds: Integers,
+    points: Floats,
+    solved: Patterns,
+    actual: Patterns,
+    touching: Patterns,
+    order: Integers,
+    verdicts: Integers,
+    work: Scratch,
+) -> None:
+    """Check each solution against its regions and the map.
+
+    Its verdict is (least period or 0, on a border, its patterns repeat though its points do not),
+    and `order` gets the rows in their standard rotation.
+    """
+    size, hidden = system.W2t.shape
+    arguments, maps = work.arguments, work.maps
+    for i in range(len(solved)):
+        first, end = bounds[i], bounds[i + 1]
+        period, good, extent = end - first, solved[i], 1.0
+        for t in range(first, end):
+            for j in range(size):
+                if abs(points[t, j]) > extent:
+                    extent = abs(points[t, j])
+        for t in range(first, end):
+            if not good:
+                break
+            fill_arguments(system, points, t, arguments)
+            for unit in range(hidden):
+                zero = abs(arguments[unit]) <= BORDER * extent
+                touching[t, unit] = zero
+                actual[t, unit] = arguments[unit] > BORDER * extent
+                good &= zero or actual[t, unit] == patterns[t, unit]
+                verdicts[i, 1] |= zero
+            step_along(system, patterns, points, t, work)
+            after = t + 1 if t + 1 < end else first
+            for j in range(size):
+                good &= abs(maps[0, 0, j] - points[after, j]) <= _RESIDUAL * extent
+        if not good:
+            continue
+        shift, root = standard_form(actual, first, end, len(system.h1))
+        for t in range(period):
+            order[first + t] = first + (t + shift) % period
+        least = root
+        while least < period:
+            good = period % least == 0
+            for j in range(size):
+                good &= abs(points[first + least, j] - points[first, j]) <= _RESIDUAL * extent
+            if good:
+                break
+            least += root
+        verdicts[i, 0], verdicts[i, 2] = least, least > root

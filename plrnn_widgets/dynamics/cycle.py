@@ -1,0 +1,211 @@
+"""A periodic orbit, and what its multipliers say about it."""
+
+import itertools
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plrnn_widgets.checks import Floats, frozen
+from plrnn_widgets.models.base import Model
+from plrnn_widgets.models.form import Form
+from plrnn_widgets.results import Result
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Patterns = NDArray[np.bool_]
+
+NEUTRAL = 1e-11  # a multiplier this close to the unit circle is on it
+_LONGEST_NAME = 24
+_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def spell(patterns: Patterns) -> tuple[str, ...]:
+    """One word for each on/off pattern: "L" or "R" with one border, otherwise its bits."""
+    letters = "LR" if patterns.shape[1] == 1 else "01"
+    return tuple("".join([letters[on] for on in pattern]) for pattern in patterns.tolist())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Linearised(Result):
+    """Points z₁ … z_k, and the slopes of the hidden units that give the Jacobian at each."""
+
+    points: Floats
+    slopes: NDArray[Any]
+    form: Form
+
+    @property
+    def period(self) -> int:
+        return len(self.points)
+
+    @property
+    def patterns(self) -> Any:
+        """Which hidden units are on at each point, shape (period, hidden). None under tanh."""
+        return None if self.form.smooth else self.slopes
+
+    @cached_property
+    def itinerary(self) -> tuple[str, ...] | None:
+        """The region of each point, such as ("R", "L", "L") or ("10", "11"). None under tanh."""
+        return None if self.form.smooth else spell(self.slopes)
+
+    @cached_property
+    def _scaled_monodromy(self) -> tuple[Floats, int]:
+        """The product as matrix × 2^exponent, since that of a long cycle can overflow."""
+        A, W1, W2 = self.form[:3]
+        product, exponent = None, 0
+        for step, slopes in enumerate(self.slopes):
+            jacobian = A + (W1 * slopes) @ W2
+            product = jacobian if product is None else jacobian @ product
+            if step % 8 == 7:
+                shift = int(np.frexp(np.abs(product).max())[1])
+                product, exponent = np.ldexp(product, -shift), exponent + shift
+        return np.asarray(product), exponent
+
+    @property
+    def monodromy(self) -> Floats:
+        """The Jacobian of one round from `points[0]`: J_k ⋯ J₂ J₁."""
+        with np.errstate(over="ignore"):
+            return np.ldexp(*self._scaled_monodromy)
+
+    @cached_property
+    def multipliers(self) -> NDArray[np.complex128]:
+        """The eigenvalues of the monodromy matrix, largest modulus first."""
+        product, exponent = self._scaled_monodromy
+        values = np.linalg.eigvals(product).astype(complex)
+        values = values[np.lexsort((-values.imag, -np.abs(values)))]
+        with np.errstate(over="ignore", divide="ignore"):
+            values = np.ldexp(values.view(float), exponent).view(complex)
+            if len(values) == 2 and abs(values[1]) < 1e-6 * abs(values[0]):
+                # Rounding has swamped the small one; the determinants still know it.
+                signs, logs = np.linalg.slogdet(self.form.piece(self.slopes)[0])
+                size = np.exp(logs.sum() - np.log(abs(values[0])))
+                values[1] = signs.prod() * np.sign(values[0].real) * size
+        return frozen(values)
+
+    @property
+    def spectral_radius(self) -> float:
+        return float(abs(self.multipliers[0]))
+
+    def to_frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        names = [f"z{unit + 1}" for unit in range(self.points.shape[1])]
+        frame = pd.DataFrame(self.points, columns=names).rename_axis("step")
+        return frame if self.itinerary is None else frame.assign(region=self.itinerary)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Cycle(Linearised):
+    """A periodic orbit at its least period, verified against the map. A fixed point has period 1.
+
+    The points start where the itinerary is lexicographically largest ("RLL", not "LRL"). A unit
+    whose argument is zero counts as off, and makes the cycle `on_border`. If `dimension` is
+    positive, the points are one member of a continuum of cycles with this itinerary.
+
+    >>> cycle = pw.find_cycles(pw.examples.skew_tent(), 2)[1]
+    >>> cycle
+    Cycle(RL, period 2, node)
+    >>> cycle.points.ravel().round(4), cycle.multipliers.real
+    (array([ 0.8571, -0.7143]), array([-0.4]))
+    """
+
+    model: Model | None = None
+    touching: Patterns | None = None  # (period, hidden): the arguments that are zero, if any are
+    dimension: int = 0
+    ends: Floats | None = None  # (2, period, size): where a one-dimensional continuum ends
+
+    @property
+    def continuum(self) -> bool:
+        return self.dimension > 0
+
+    @property
+    def on_border(self) -> bool:
+        return self.touching is not None
+
+    @property
+    def outside_clamp(self) -> bool:
+        """Whether a point lies beyond the box that the network was clamped to in training."""
+        return self.model is not None and bool(self.model.outside_clamp(self.points).any())
+
+    @cached_property
+    def key(self) -> tuple[int, bytes]:
+        """Hashable identity: the itinerary, so it survives a change of parameters.
+
+        A tanh network has no itineraries, and there it stands for the points to six decimals.
+        """
+        identity = self.points.round(6) + 0.0 if self.form.smooth else self.slopes
+        return len(identity), identity.tobytes()
+
+    @cached_property
+    def name(self) -> str:
+        """ "RLL" with one border, "11 10³" with a few, and otherwise a label like "9-cycle 3fa2"."""
+        if self.itinerary is not None and self.slopes.shape[1] == 1:
+            return "".join(self.itinerary)
+        runs = [(word, len(list(run))) for word, run in itertools.groupby(self.itinerary or ())]
+        name = " ".join(word + (str(n).translate(_SUPERSCRIPTS) * (n > 1)) for word, n in runs)
+        if self.slopes.size and 0 < len(name) <= _LONGEST_NAME:
+            return name
+        noun = "point" if self.period == 1 else f"{self.period}-cycle"
+        return f"{noun} {zlib.crc32(self.key[1]) & 0xFFFF:04x}"
+
+    @cached_property
+    def stable(self) -> bool:
+        """Whether every nearby orbit converges to it: all multipliers inside the unit circle.
+
+        On a border the multipliers describe one side only, so perturbations are followed instead.
+        """
+        if self.touching is None or self.continuum:
+            return not self.continuum and self.spectral_radius < 1 - NEUTRAL
+        return _perturbations_shrink(self.form, self.slopes, self.touching)
+
+    @cached_property
+    def kind(self) -> str:
+        """ "node" or "focus" if stable; "regular saddle", "flip saddle", "repeller" or "centre".
+
+        The largest multiplier decides: complex for a focus, negative for a flip saddle, and on
+        the unit circle for a centre.
+        """
+        largest, smallest = self.multipliers[0], self.multipliers[-1]
+        if self.stable:
+            return "focus" if abs(largest.imag) > 1e-7 * abs(largest) else "node"
+        margin = 1e-7 if self.continuum else NEUTRAL  # a double multiplier splits by √rounding
+        if abs(abs(largest) - 1) <= margin:
+            return "centre"
+        if abs(smallest) >= 1 - margin:
+            return "repeller"
+        return "flip saddle" if largest.imag == 0 and largest.real < -1 else "regular saddle"
+
+    @property
+    def remarks(self) -> tuple[str, ...]:
+        """What sets it apart: "continuum", "on a border", "outside the clamp"."""
+        facts = {
+            "continuum": self.continuum,
+            "on a border": self.on_border,
+            "outside the clamp": self.outside_clamp,
+        }
+        return tuple(remark for remark, holds in facts.items() if holds)
+
+    def __repr__(self) -> str:
+        name = [] if self.form.smooth else [self.name]
+        return f"Cycle({', '.join([*name, f'period {self.period}', self.kind, *self.remarks])})"
+
+
+def _perturbations_shrink(form: Form, patterns: Patterns, touching: Patterns) -> bool:
+    """Iterate the one-sided derivative, in which the units on their border stay rectified."""
+    directions = np.random.default_rng(0).normal(size=(32, len(form.h1)))
+    directions = np.vstack([directions, -directions])
+    rounds = max(8, 256 // len(patterns))
+    growth = np.zeros(len(directions))
+    for round_ in range(2 * rounds):
+        for on, zero in zip(patterns, touching, strict=True):
+            change = directions @ form.W2.T
+            directions = directions @ form.A.T + (change * (on | zero & (change > 0))) @ form.W1.T
+            lengths = np.maximum(np.abs(directions).max(axis=1), 1e-300)
+            directions /= lengths[:, None]
+            if round_ >= rounds:
+                growth += np.log(lengths)
+    return bool(growth.max() < -1e-6)

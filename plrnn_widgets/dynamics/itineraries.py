@@ -1,0 +1,298 @@
+"""The compiled core of the cycle searches: solve an itinerary, and put it in standard form.
+
+Along an itinerary the map is affine, z_{t+1} = J_t z_t + b_t, so its cycle solves a linear system.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plrnn_widgets.checks import Floats
+from plrnn_widgets.dynamics.cycle import Patterns
+from plrnn_widgets.dynamics.lapack import dgbsv, dgemm, dgesv
+from plrnn_widgets.jit import kernel
+from plrnn_widgets.models.form import Form
+
+Integers = NDArray[np.int64]
+
+BORDER = 1e-11  # an argument this small, relative to the cycle, is zero
+SINGULAR = 1e12  # a system that amplifies an error this much has no unique solution
+EXACT = 1e-14  # the gap, relative to the cycle, that rounding alone leaves after one round
+
+
+class Balanced(NamedTuple):
+    """A form in units in which every state and every argument is of order one.
+
+    Tolerances then mean the same for every model. The factors are powers of two, so nothing is
+    rounded. Matrices are stored by columns, and `h1` has a row for each step of a periodic input.
+    """
+
+    At: Floats
+    W1t: Floats
+    W2: Floats
+    W2t: Floats
+    h1: Floats
+    h2: Floats
+    scale: Floats  # the model's state is scale × the balanced state
+
+    @classmethod
+    def of(cls, form: Form, inputs: Floats | None = None) -> "Balanced":
+        A, W1, W2, h1, h2 = form[:5]
+        h1 = h1[None] if inputs is None else h1 + inputs @ form.C.T
+        scale = _power_of_two(_typical_state(form, np.abs(h1).max(axis=0)))
+        W2 = W2 * scale
+        reach = np.abs(W2).max(axis=1)
+        hidden = _power_of_two(np.where(reach > 0, reach, np.abs(h2)))[:, None]
+        W2 = W2 / hidden
+        At, W1t = (A * scale).T / scale, W1.T * hidden / scale
+        return cls(At.copy(), W1t.copy(), W2, W2.T.copy(), h1 / scale, h2 / hidden[:, 0], scale)
+
+    def seconds_per_solve(self, period: Any) -> Any:
+        """The nominal cost that counts against a budget."""
+        size, hidden = self.W2t.shape
+        step = 60 + 0.9 * size * (size + 2 * hidden) + 0.1 * np.count_nonzero(self.W2) * (size + 8)
+        products = (period - 1) * (60 + 0.06 * size**3)
+        return 1e-9 * (period * step + products + 200 + 8 * size**2 + 0.02 * size**3)
+
+
+def _power_of_two(values: Floats) -> Floats:
+    return np.ldexp(0.5, np.frexp(values)[1])
+
+
+def _typical_state(form: Form, bias: Floats) -> Floats:
+    """How large the biases make each unit, directly or through the units that feed it."""
+    A, W1, W2 = np.abs(form.A), np.abs(form.W1), np.abs(form.W2)
+    state = bias + W1 @ np.maximum(form.h2, 0)
+    if not state.any():
+        state = W1 @ np.abs(form.h2)
+    coupling = A + W1 @ W2
+    np.fill_diagonal(coupling, 0)
+    state = np.maximum(state, (coupling * state).max(axis=1))
+    while not state.all():
+        unreached, fed = state == 0, (coupling * state).max(axis=1)
+        if not fed[unreached].any():
+            fed[unreached.argmax()] = state.max() or 1
+        state = np.where(unreached, fed, state)
+    return state
+
+
+class Batch(NamedTuple):
+    """Itineraries of any lengths end to end: number i is `patterns[bounds[i] : bounds[i + 1]]`."""
+
+    patterns: Patterns
+    bounds: Integers
+
+    @classmethod
+    def of(cls, itineraries: Sequence[Patterns]) -> "Batch":
+        return cls(np.concatenate(itineraries), np.cumsum([0, *map(len, itineraries)]))
+
+    @classmethod
+    def stacked(cls, itineraries: Patterns) -> "Batch":
+        """From an array of shape (count, period, hidden)."""
+        count, period, hidden = itineraries.shape
+        patterns = np.ascontiguousarray(itineraries).reshape(count * period, hidden)
+        return cls(patterns, np.arange(count + 1) * period)
+
+    @property
+    def periods(self) -> Integers:
+        return self.bounds[1:] - self.bounds[:-1]
+
+    def chosen(self, mask: Patterns) -> "Batch":
+        periods = self.periods
+        return Batch(self.patterns[mask.repeat(periods)], np.append(0, periods[mask].cumsum()))
+
+
+class Scratch(NamedTuple):
+    """Work space for `solve`. Each thread needs its own."""
+
+    maps: Floats  # three affine maps by columns [J, b], with room for a second right-hand side
+    arguments: Floats
+    constants: Floats
+    integers: NDArray[np.int32]
+
+    @classmethod
+    def of(cls, system: Balanced, period: int) -> "Scratch":
+        size, hidden = system.W2t.shape
+        integers = np.zeros(8 + size * period, np.int32)
+        integers[:4] = size, size + 1, 2, ord("N") * 0x01010101
+        return cls(np.empty((3, size + 2, size)), np.empty(hidden), np.array([1.0, 0.0]), integers)
+
+
+@kernel(fastmath={"contract"})
+def _fill_piece(system: Balanced, slopes: Any, t: int, maps: Floats, slot: int) -> None:
+    """maps[slot] = [J_t, b_t], skipping the units that are off and the zeros of W2."""
+    At, W1t, W2, _, h1, h2, _ = system
+    hidden, size = W2.shape
+    phase = t % len(h1)
+    for j in range(size):
+        maps[slot, size, j] = h1[phase, j]
+        for i in range(size):
+            maps[slot, j, i] = At[j, i]
+    for unit in range(hidden):
+        if slopes[t, unit]:
+            for j in range(size + 1):
+                weight = W2[unit, j] if j < size else h2[unit]
+                if weight:
+                    weight *= slopes[t, unit]
+                    for i in range(size):
+                        maps[slot, j, i] += weight * W1t[unit, i]
+
+
+@kernel(fastmath={"contract"})
+def fill_arguments(system: Balanced, points: Floats, t: int, arguments: Floats) -> None:
+    W2t, h2 = system.W2t, system.h2
+    for unit in range(len(h2)):
+        arguments[unit] = h2[unit]
+    for j in range(len(W2t)):
+        z = points[t, j]
+        for unit in range(len(h2)):
+            arguments[unit] += W2t[j, unit] * z
+
+
+@kernel(fastmath={"contract"})
+def step_along(system: Balanced, slopes: Any, points: Floats, t: int, scratch: Scratch) -> None:
+    """Leave J_t points[t] + b_t in `scratch.maps[0, 0]`."""
+    At, W1t, h1, maps, arguments = system.At, system.W1t, system.h1, scratch.maps, scratch.arguments
+    fill_arguments(system, points, t, arguments)
+    size, phase = len(At), t % len(h1)
+    for i in range(size):
+        maps[0, 0, i] = h1[phase, i]
+    for j in range(size):
+        z = points[t, j]
+        for i in range(size):
+            maps[0, 0, i] += At[j, i] * z
+    for unit in range(len(arguments)):
+        if slopes[t, unit]:
+            activity = slopes[t, unit] * arguments[unit]
+            for i in range(size):
+                maps[0, 0, i] += W1t[unit, i] * activity
+
+
+@kernel
+def _shoot(
+    system: Balanced, slopes: Any, points: Floats, first: int, end: int, gap: float, work: Scratch
+) -> bool:
+    """Solve (I − J_k ⋯ J₁) z = b and iterate. False unless that closes to within `gap`."""
+    maps, size = work.maps, len(system.At)
+    at, stride = np.intp(maps.ctypes.data), 8 * size * (size + 2)
+    m, one = np.intp(work.integers.ctypes.data), np.intp(work.constants.ctypes.data)
+    slot = np.int64(0)
+    for t in range(first, end):
+        _fill_piece(system, slopes, t, maps, 2 if t > first else slot)
+        if t > first:
+            piece, old, new = at + 2 * stride, at + slot * stride, at + (1 - slot) * stride
+            dgemm(m + 12, m + 12, m, m + 4, m, one, piece, m, old, m, one + 8, new, m)
+            slot = 1 - slot
+            for i in range(size):
+                maps[slot, size, i] += maps[2, size, i]
+    growth = 1.0
+    for j in range(size):
+        for i in range(size):
+            maps[slot, j, i] = -maps[slot, j, i]
+        growth += abs(maps[slot, j, j])
+        maps[slot, j, j] += 1
+        maps[slot, size + 1, j] = 1 + (0.618034 * j * j) % 1  # a probe of the conditioning
+    matrix = at + slot * stride
+    dgesv(m, m + 8, matrix, m, m + 32, matrix + 8 * size * size, m, m + 16)
+    extent = 1.0
+    for i in range(size):
+        points[first, i] = maps[slot, size, i]
+        extent += abs(points[first, i]) / size
+        if work.integers[4] or not abs(maps[slot, size + 1, i]) * growth < 0.01 * SINGULAR:
+            return False
+    if end - first > 1:
+        for t in range(first, end):
+            step_along(system, slopes, points, t, work)
+            for i in range(size):
+                if t + 1 < end:
+                    points[t + 1, i] = maps[0, 0, i]
+                elif not abs(points[first, i] - maps[0, 0, i]) <= gap * extent:
+                    return False
+    return True
+
+
+@kernel
+def _solve_at_once(
+    system: Balanced, slopes: Any, points: Floats, first: int, end: int, work: Scratch
+) -> bool:
+    """Solve for all points together, which stays accurate however unstable the cycle is.
+
+    In the order z₁, z_k, z₂, z_{k−1} … the cyclic system is banded.
+    """
+    maps, integers, size, period = work.maps, work.integers, len(system.At), end - first
+    count, width = size * period, size * (3 if period > 2 else period) - 1
+    rows = 3 * width + 1
+    band = np.zeros(count * (rows + 2))
+    sides = count * rows
+    for t in range(period):
+        column = size * (2 * t if 2 * t < period else 2 * (period - t) - 1)
+        after = (t + 1) % period
+        row = size * (2 * after if 2 * after < period else 2 * (period - after) - 1)
+        _fill_piece(system, slopes, first + t, maps, np.int64(0))
+        for i in range(size):
+            band[sides + row + i] = maps[0, size, i]
+            band[sides + count + row + i] = 1 + (0.618034 * (row + i) * (row + i)) % 1
+            band[(row + i) * rows + 2 * width] += 1
+            for j in range(size):
+                band[(column + j) * (rows - 1) + 2 * width + row + i] -= maps[0, j, i]
+    integers[5], integers[6], integers[7] = count, width, rows
+    m, at = np.intp(integers.ctypes.data), np.intp(band.ctypes.data)
+    dgbsv(m + 20, m + 24, m + 24, m + 8, at, m + 28, m + 32, at + 8 * sides, m + 20, m + 16)
+    for t in range(period):
+        column = size * (2 * t if 2 * t < period else 2 * (period - t) - 1)
+        for i in range(size):
+            points[first + t, i] = band[sides + column + i]
+            if integers[4] or not abs(band[sides + count + column + i]) < SINGULAR:
+                return False
+    return True
+
+
+@kernel(inline="always")
+def solve(
+    system: Balanced, slopes: Any, points: Floats, first: int, end: int, gap: float, work: Scratch
+) -> bool:
+    """Fill `points[first:end]` with the cycle of `slopes[first:end]`. False if it is singular."""
+    return _shoot(system, slopes, points, first, end, gap, work) or _solve_at_once(
+        system, slopes, points, first, end, work
+    )
+
+
+@kernel
+def _solve_each(
+    system: Balanced, slopes: Any, bounds: Integers, points: Floats, solved: Patterns, work: Scratch
+) -> None:
+    for i in range(len(solved)):
+        solved[i] = solve(system, slopes, points, bounds[i], bounds[i + 1], EXACT, work)
+
+
+def solve_each(system: Balanced, slopes: NDArray[Any], bounds: Integers) -> tuple[Floats, Patterns]:
+    """The balanced points of a batch of itineraries, and which itineraries were not singular."""
+    points, solved = np.zeros((len(slopes), len(system.At))), np.empty(len(bounds) - 1, bool)
+    work = Scratch.of(system, (bounds[1:] - bounds[:-1]).max(initial=1))
+    _solve_each(system, slopes, bounds, points, solved, work)
+    return points, solved
+
+
+@kernel
+def standard_form(patterns: Patterns, first: int, end: int, phases: int) -> tuple[int, int]:
+    """(shift to the largest rotation, least period) of an itinerary, in multiples of `phases`."""
+    period, hidden = end - first, patterns.shape[1]
+    best, rival, matched = 0, phases, 0
+    while rival < period and matched < period:
+        ours, theirs = first + (best + matched) % period, first + (rival + matched) % period
+        unit = 0
+        while unit < hidden and patterns[ours, unit] == patterns[theirs, unit]:
+            unit += 1
+        if unit == hidden:
+            matched += 1
+            continue
+        skip = (matched // phases + 1) * phases
+        if patterns[ours, unit]:
+            rival += skip
+        else:
+            best = rival if rival > best + skip else best + skip
+            rival = best + phases
+        matched = 0
+    return best, rival - best if matched == period else period

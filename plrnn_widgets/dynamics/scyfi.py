@@ -1,0 +1,164 @@
+"""SCYFI, the heuristic search of Eisenmann, Monfared, Göring and Durstewitz (2023)."""
+
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from plrnn_widgets.checks import Floats, frozen, whole_number, within_memory
+from plrnn_widgets.dynamics import newton
+from plrnn_widgets.dynamics.catalogue import Catalogue
+from plrnn_widgets.dynamics.cycle import Cycle, Patterns, spell
+from plrnn_widgets.dynamics.itineraries import Batch
+from plrnn_widgets.dynamics.returns import near_cycles
+from plrnn_widgets.dynamics.solving import read_itinerary
+from plrnn_widgets.dynamics.walks import HIT, SEEN, SINGULAR, TIRED, WALKING, Walker
+from plrnn_widgets.models.base import Model
+from plrnn_widgets.parallel import progress
+from plrnn_widgets.results import Result, counted
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_BITS_PER_BATCH = 1_000_000
+
+
+class Scyfi:
+    """One heuristic search. In a tanh network Newton's method takes the place of the walk."""
+
+    def __init__(self, catalogue: Catalogue, seed: int, outer: int, inner: int) -> None:
+        self.catalogue, self.outer = catalogue, outer
+        self.generator = np.random.default_rng(seed)
+        self.walker = Walker(catalogue, inner)
+
+    def search(self, periods: range, limit: float) -> bool:
+        """Start from close returns, then at random. False if `limit` was spent before the end."""
+        catalogue = self.catalogue
+        seconds = min(limit - catalogue.spent, 4.0)
+        seeds = near_cycles(catalogue, periods[-1], self.generator, seconds / 4)
+        wanted = (points for points in seeds if len(points) >= periods[0])
+        finished = self.start_from(wanted, limit - seconds / 3)
+        misses = dict.fromkeys(periods, 0)
+        with progress("SCYFI", len(periods)) as advance:
+            while misses and catalogue.spent < limit:
+                # Shares fall off as 1 / period, since short cycles are the likelier to be found.
+                weights = np.cumsum([1 / period for period in reversed(misses)])[::-1]
+                for period, weight in zip(list(misses), weights.tolist(), strict=True):
+                    share = (limit - catalogue.spent) / (period * weight)
+                    if share > 0:
+                        misses[period] = self._draw(period, misses[period], catalogue.spent + share)
+                    if misses[period] >= self.outer:
+                        del misses[period]
+                        advance(1)
+        return finished and not misses
+
+    def start_from(self, seeds: Iterable[Floats], limit: float = np.inf) -> bool:
+        """Walk from the regions of approximate cycles. False if `limit` was spent first."""
+        catalogue, seeds = self.catalogue, iter(seeds)
+        while group := list(itertools.islice(seeds, 128)):
+            if catalogue.spent >= limit:
+                return False
+            if catalogue.form.smooth:
+                if not newton.refine_all(catalogue, group, limit):
+                    return False
+                continue
+            points, bounds = Batch.of(group)
+            catalogue.spent += 1e-6 * len(group) + 1e-9 * len(points) * catalogue.form.W2.size
+            with np.errstate(all="ignore"):
+                patterns = catalogue.form.arguments(points) > 0
+            if self.walker.walk(Batch(patterns, bounds), limit)[-1] == WALKING:
+                return False
+        return True
+
+    def _draw(self, period: int, misses: int, limit: float) -> int:
+        """Draw until `outer` draws in a row bring no new cycle. Returns that count so far."""
+        catalogue = self.catalogue
+        hidden, size = catalogue.form.W2.shape
+        while True:
+            count, listed = self.outer - misses, len(catalogue.cycles)
+            if catalogue.form.smooth:
+                count = min(count, newton.block_size(catalogue, period))
+                guesses = self.generator.uniform(-1, 1, (count, period, size))
+                newton.refine(catalogue, guesses, limit)
+                misses = 0 if len(catalogue.cycles) > listed else misses + count
+            else:
+                count = min(count, 1 + _BITS_PER_BATCH // (period * (hidden + size)))
+                draws = self.generator.integers(2, size=(count, period, hidden), dtype=bool)
+                catalogue.spent += 2e-9 * draws.size
+                outcomes = self.walker.walk(Batch.stacked(draws), limit)
+                outcomes = outcomes[outcomes != WALKING]
+                misses += len(outcomes)
+                if len(catalogue.cycles) > listed:
+                    misses = int(np.isin(outcomes[::-1], (HIT, SINGULAR)).argmax())
+            if misses >= self.outer or catalogue.spent >= limit:
+                return misses
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ScyfiTrace(Result):
+    """One run of SCYFI's inner loop. Solve i tried `patterns[i]` and got `points[i]`.
+
+    `outcome` is "cycle", "loop" (back at an itinerary already tried), "singular" or "gave up".
+    """
+
+    patterns: Patterns  # (solves, period, hidden)
+    points: Floats  # (solves, period, size)
+    outcome: str
+    cycle: Cycle | None
+
+    def __len__(self) -> int:
+        return len(self.patterns)
+
+    @property
+    def itineraries(self) -> list[str]:
+        """The itineraries tried, in words."""
+        gap = "" if self.patterns.shape[2] == 1 else " "
+        return [gap.join(spell(patterns)) for patterns in self.patterns]
+
+    def __repr__(self) -> str:
+        return f"ScyfiTrace({counted(len(self), 'solve')}, {self.outcome})"
+
+    def to_frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        columns = {f"z{unit + 1}": values for unit, values in enumerate(self.points[:, 0].T)}
+        return pd.DataFrame({"itinerary": self.itineraries, **columns}).rename_axis("solve")
+
+
+def scyfi_trace(
+    model: Model, period: int = 1, start: Any = None, seed: int = 0, *, inner: int = 100
+) -> ScyfiTrace:
+    """The regions that SCYFI visits from the itinerary `start`, or from a random one.
+
+    Each step solves for the cycle of the current itinerary. If the solution lies in other regions
+    than were assumed, those become the next itinerary, at most `inner` (N_in) times.
+
+    >>> trace = pw.scyfi_trace(pw.examples.skew_tent(), start="L")
+    >>> trace, trace.itineraries, trace.points.ravel().round(3)
+    (ScyfiTrace(2 solves, cycle), ['L', 'R'], array([1.25 , 0.333]))
+    """
+    catalogue = Catalogue(model)
+    hidden, size = catalogue.form.W2.shape
+    period, inner = whole_number("period", period, 1, 10_000), whole_number("inner", inner)
+    generator = np.random.default_rng(whole_number("seed", seed, 0))
+    drawn = generator.integers(2, size=(period, hidden), dtype=bool)
+    batch = Batch.of([read_itinerary(catalogue.form, drawn if start is None else start)])
+    if period not in (1, len(batch.patterns)):
+        raise ValueError(f"expected a start of {period} steps, got {len(batch.patterns)}")
+    within_memory("a trace", inner * len(batch.patterns) * size)
+    walker = Walker(catalogue, inner, memory=4096)
+    state, points = np.zeros((1, 2), np.int64), np.empty((len(batch.patterns), size))
+    tried, solutions = [], []
+    while state[0, 0] == WALKING:
+        patterns = batch.patterns.copy()
+        if walker.advance(batch, state, points, 1):
+            tried.append(patterns)
+            solutions.append(points * (np.nan if state[0, 0] == SINGULAR else 1))
+    if state[0, 0] in (HIT, SINGULAR):
+        catalogue.add(batch)
+    outcome = {HIT: "cycle", SINGULAR: "singular", SEEN: "loop", TIRED: "gave up"}[state[0, 0]]
+    cycle = next(iter(catalogue.cycles.values()), None)
+    visited = np.array(solutions) * catalogue.system.scale
+    return ScyfiTrace(frozen(np.array(tried)), frozen(visited), outcome, cycle)

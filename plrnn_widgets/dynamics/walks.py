@@ -1,0 +1,122 @@
+"""SCYFI's inner loop: solve an itinerary, adopt the regions that its solution visits, repeat."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plrnn_widgets.checks import Floats
+from plrnn_widgets.dynamics.catalogue import Catalogue
+from plrnn_widgets.dynamics.itineraries import (
+    BORDER,
+    Balanced,
+    Batch,
+    Integers,
+    Scratch,
+    fill_arguments,
+    solve,
+    standard_form,
+)
+from plrnn_widgets.jit import kernel
+from plrnn_widgets.parallel import checkpoint
+
+WALKING, HIT, SINGULAR, SEEN, TIRED = range(5)
+
+_ROUGH = 1e-3  # the next itinerary needs signs only; a hit is solved again, exactly
+_SECONDS_PER_BLOCK = 0.005
+
+
+class Walker:
+    """Walks itineraries for a catalogue, and remembers those that it has solved."""
+
+    def __init__(self, catalogue: Catalogue, inner: int, memory: int = 1 << 14) -> None:
+        self.catalogue, self.inner = catalogue, inner
+        self.seen = np.zeros(memory, np.uint64)
+        self.solves = 0
+
+    def advance(self, batch: Batch, states: Integers, points: Floats, solves: int) -> int:
+        """Walk in place for at most `solves` solves. A state is (outcome, solves so far)."""
+        system = self.catalogue.system
+        work = Scratch.of(system, batch.periods.max())
+        return _walk(system, *batch, points, states, self.inner, solves, self.seen, work)
+
+    def walk(self, batch: Batch, limit: float = np.inf) -> Integers:
+        """Walk each itinerary to its end, or until `limit` is spent. Returns the outcomes."""
+        catalogue = self.catalogue
+        states = np.zeros((len(batch.bounds) - 1, 2), np.int64)
+        points = np.empty((len(batch.patterns), len(catalogue.system.At)))
+        costs = catalogue.system.seconds_per_solve(batch.periods)
+        before = catalogue.spent
+        while True:
+            checkpoint()
+            seconds = min(_SECONDS_PER_BLOCK, limit - catalogue.spent)
+            self.solves += self.advance(batch, states, points, max(1, int(seconds / costs.max())))
+            catalogue.spent = before + 4e-5 + float(states[:, 1] @ costs)
+            if states[-1, 0] != WALKING or catalogue.spent >= limit:
+                break
+        outcomes = states[:, 0]
+        if (outcomes == HIT).any():
+            catalogue.add(batch.chosen(outcomes == HIT))
+        if (outcomes == SINGULAR).any():
+            catalogue.add(batch.chosen(outcomes == SINGULAR), limit + _SECONDS_PER_BLOCK)
+        return outcomes
+
+
+@kernel
+def _is_new(
+    patterns: NDArray[np.bool_], first: int, end: int, phases: int, seen: NDArray[np.uint64]
+) -> bool:
+    """Note the itinerary's hash. A full table forgets, which costs only a repeated solve."""
+    shift, root = standard_form(patterns, first, end, phases)
+    code = np.uint64(0x9E3779B97F4A7C15)
+    for t in range(root):
+        row = first + (shift + t) % root
+        for unit in range(patterns.shape[1]):
+            code = (code + np.uint64(1 + patterns[row, unit])) * np.uint64(0xD1342543DE82EF95)
+        code ^= code >> np.uint64(29)
+    slot = (code >> np.uint64(20)) % np.uint64(len(seen))
+    known, seen[slot] = seen[slot] == code, code
+    return not known
+
+
+@kernel
+def _walk(
+    system: Balanced,
+    patterns: NDArray[np.bool_],
+    bounds: Integers,
+    points: Floats,
+    states: Integers,
+    inner: int,
+    allowed: int,
+    seen: NDArray[np.uint64],
+    work: Scratch,
+) -> int:
+    size, hidden = system.W2t.shape
+    solves, arguments = 0, work.arguments
+    for i in range(len(states)):
+        first, end = bounds[i], bounds[i + 1]
+        while states[i, 0] == WALKING:
+            if solves == allowed:
+                return solves
+            if not _is_new(patterns, first, end, len(system.h1), seen):
+                states[i, 0] = SEEN
+                break
+            solves += 1
+            states[i, 1] += 1
+            if not solve(system, patterns, points, first, end, _ROUGH, work):
+                states[i, 0] = SINGULAR
+                break
+            moved = False
+            for t in range(first, end):
+                fill_arguments(system, points, t, arguments)
+                extent = 1.0
+                for j in range(size):
+                    extent += abs(points[t, j]) / size
+                for unit in range(hidden):
+                    on = arguments[unit] > 0
+                    change = (on != patterns[t, unit]) & (abs(arguments[unit]) > BORDER * extent)
+                    patterns[t, unit] ^= change
+                    moved |= change
+            if not moved:
+                states[i, 0] = HIT
+            elif states[i, 1] == inner:
+                states[i, 0] = TIRED
+    return solves
