@@ -1,0 +1,169 @@
+"""Lyapunov exponents of free-running and driven orbits."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from plrnn_widgets.checks import Floats, frozen, real_array, whole_number
+from plrnn_widgets.dynamics.flock import matrix_product, prefers_matrices, step_cost
+from plrnn_widgets.dynamics.tangents import COLLAPSED, accumulate_growth
+from plrnn_widgets.models.base import Model, require_model
+from plrnn_widgets.parallel import checkpoint, progress
+from plrnn_widgets.results import Result, counted
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_STEPS = 10**10
+_WORK_PER_BLOCK = 5_000_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LyapunovSpectrum(Result):
+    """`exponents`, largest first, per step and in natural logarithms. It indexes like an array."""
+
+    exponents: Floats
+    steps: int
+
+    @property
+    def largest(self) -> float:
+        return float(self.exponents[0])
+
+    @property
+    def diverged(self) -> bool:
+        """Whether the orbit overflowed. The exponents are then NaN."""
+        return bool(np.isnan(self.largest))
+
+    @property
+    def dimension(self) -> float:
+        """The Kaplan–Yorke dimension j + (λ₁ + … + λⱼ) / |λⱼ₊₁|, for the last j with a sum ≥ 0.
+
+        It is the number of exponents if their whole sum is positive.
+        """
+        sums = np.append(0, np.cumsum(self.exponents))
+        j = np.count_nonzero(sums[1:] >= 0)
+        return float(j if j == len(self) else j + sums[j] / abs(self.exponents[j]))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        return np.array(self.exponents, dtype=dtype, copy=copy)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.exponents[index]
+
+    def __iter__(self) -> Iterator[float]:
+        return iter(self.exponents.tolist())
+
+    def __len__(self) -> int:
+        return len(self.exponents)
+
+    def __repr__(self) -> str:
+        if self.diverged:
+            return "LyapunovSpectrum(the orbit diverged)"
+        return f"LyapunovSpectrum({counted(len(self), 'exponent')}, {counted(self.steps, 'step')})"
+
+    def to_frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame({"exponent": self.exponents})
+
+
+def lyapunov_spectrum(
+    model: Model,
+    start: ArrayLike,
+    steps: int | None = None,
+    inputs: ArrayLike | None = None,
+    *,
+    count: int | None = None,
+    transient: int | None = None,
+) -> LyapunovSpectrum:
+    """The mean rates λ₁ ≥ λ₂ ≥ … at which small displacements grow along the orbit of `start`.
+
+    The first j add up to lim (1/T) log of the growth of a j-dimensional volume under the product
+    J_{T−1} ⋯ J_0 of the Jacobians. With `inputs`, one row a step, they are the conditional
+    exponents of that response. A direction that a singular Jacobian removes has exponent −inf.
+
+    `steps` defaults to the length of `inputs`, or to 10,000. The first `transient` of them, a
+    tenth by default, are left out of the mean. `count` asks for the largest few only, which is
+    much faster for a large network.
+
+    >>> pw.lyapunov_spectrum(pw.examples.lozi(), [0.1, 0.1], 100_000).exponents.round(2)
+    array([ 0.47, -1.16])
+    """
+    size = require_model(model).size
+    state = real_array("start", model.read_states("start", start), (size,))
+    if steps is not None:
+        steps = whole_number("steps", steps, 1, MAX_STEPS)
+    series = None if inputs is None else model.read_inputs(inputs, steps)
+    steps = (steps or 10_000) if series is None else len(series)
+    count = size if count is None else whole_number("count", count, 1, size)
+    transient = whole_number(
+        "transient", steps // 10 if transient is None else transient, 0, steps - 1
+    )
+
+    basis, growth = _complete(np.zeros((count, size))), np.zeros(count)
+    advance = _advancer(model, state, basis, growth)
+    length = max(1, _WORK_PER_BLOCK // (count * (step_cost(model) + count * size)))
+    with progress("Lyapunov spectrum" if steps > 10 * length else None, steps) as tick:
+        for first, last in (0, transient), (transient, steps):
+            growth[:] = 0
+            _complete(basis)
+            for block in range(first, last, length):
+                checkpoint()
+                end = min(block + length, last)
+                if series is None:
+                    finite = advance(np.zeros((end - block, model.n_inputs)))
+                else:
+                    finite = advance(series[block:end])
+                if not finite:
+                    return LyapunovSpectrum(frozen(np.full(count, np.nan)), steps)
+                tick(end - block)
+    return LyapunovSpectrum(frozen(-np.sort(-growth) / (steps - transient)), steps)
+
+
+def _complete(basis: Floats) -> Floats:
+    """Replace the zero rows of an orthonormal `basis` by new directions in general position."""
+    alive = basis.any(axis=1)
+    if not alive.all():
+        fresh = np.random.default_rng(0).normal(size=basis[~alive].shape)
+        basis[:] = np.linalg.qr(np.vstack([basis[alive], fresh]).T)[0].T
+    return basis
+
+
+def _advancer(model: Model, state: Floats, basis: Floats, growth: Floats) -> Callable[..., bool]:
+    """A function that runs a block of inputs in place, and says whether the state is finite."""
+    wiring, form = model.wiring, model.form
+    signals, tangents = np.zeros(wiring.signals), np.zeros((wiring.signals, len(basis)))
+    z = signals[: model.size]
+    z[:] = state
+
+    def compiled(inputs: Floats) -> bool:
+        accumulate_growth(wiring, signals, inputs, tangents, basis, growth)
+        return bool(np.isfinite(z).all())
+
+    if not prefers_matrices(model):
+        return compiled
+    A, W1, W2 = map(matrix_product, form[:3])
+
+    @np.errstate(all="ignore")
+    def with_matrices(inputs: Floats) -> bool:
+        for s in inputs:
+            columns = np.column_stack([z, basis.T])
+            hidden = W2(columns)
+            argument = hidden[:, 0] + form.h2 + form.C2 @ s
+            activity = np.tanh(argument) if form.smooth else np.maximum(argument, 0)
+            hidden *= (1 - activity**2 if form.smooth else activity > 0)[:, None]
+            hidden[:, 0] = activity
+            columns = A(columns) + W1(hidden)
+            z[:] = columns[:, 0] + form.h1 + form.C @ s
+            if not np.isfinite(z).all():
+                return False
+            q, r = np.linalg.qr(columns[:, 1:])
+            alive = r.diagonal() ** 2 > COLLAPSED * (r**2).sum(axis=0)
+            growth[:] += np.log(np.abs(r.diagonal()) * alive)
+            basis[:] = (q * alive).T
+        return True
+
+    return with_matrices

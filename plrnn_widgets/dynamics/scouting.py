@@ -1,0 +1,237 @@
+"""Finding out what one orbit settles on: a stable cycle, an aperiodic attractor, or neither."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from plrnn_widgets.checks import Floats, frozen
+from plrnn_widgets.dynamics.cycle import Cycle
+from plrnn_widgets.dynamics.flock import DIVERGED, UNDECIDED, Flock, step_cost
+from plrnn_widgets.dynamics.lyapunov import lyapunov_spectrum
+from plrnn_widgets.dynamics.solving import cycles_with, polish_cycle
+from plrnn_widgets.dynamics.traps import Traps, cloud_trap, cycle_trap
+from plrnn_widgets.models.base import Model
+from plrnn_widgets.results import Result
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_NEUTRAL_GROWTH = 8.0  # over a whole sample, a log stretch below this is bounded, not exponential
+_LONGEST_WORD = 12
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Attractor(Result):
+    """A stable cycle, or a chaotic or quasiperiodic attractor of which `points` are a sample.
+
+    `kind` is "periodic", "chaotic" or "quasiperiodic", and `lyapunov` the largest exponent.
+    """
+
+    model: Model
+    points: Floats
+    kind: str
+    lyapunov: float
+    cycle: Cycle | None
+    trap: Traps
+
+    @property
+    def period(self) -> int | None:
+        return None if self.cycle is None else self.cycle.period
+
+    @property
+    def itinerary(self) -> tuple[str, ...] | None:
+        return None if self.cycle is None else self.cycle.itinerary
+
+    @cached_property
+    def name(self) -> str:
+        """Such as "fixed point R", "3-cycle RLL", "27-cycle" or "chaotic"."""
+        if self.cycle is None:
+            return self.kind
+        noun = "fixed point" if self.period == 1 else f"{self.period}-cycle"
+        regions = self.itinerary or ()
+        word = ("" if len(self.model.form.h2) == 1 else " ").join(regions)
+        return f"{noun} {word}" if word.strip() and len(word) <= _LONGEST_WORD else noun
+
+    @property
+    def outside_clamp(self) -> bool:
+        """Whether it leaves the box that the network was clamped to in training."""
+        return bool(self.model.outside_clamp(self.points).any())
+
+    @property
+    def rank(self) -> tuple[Any, ...]:
+        """The standard order: by period with the aperiodic last, then by position."""
+        return self.period or np.inf, *(float(f"{x:.2g}") for x in self.points.mean(axis=0)[:16])
+
+    def is_same_cycle(self, other: "Attractor") -> bool:
+        if self.cycle is None or other.cycle is None or self.period != other.period:
+            return False
+        if self.model.piecewise_linear:
+            return self.cycle.key == other.cycle.key
+        return bool(np.abs(other.points - self.points[0]).max(axis=1).min() < 1e-6)
+
+    def __repr__(self) -> str:
+        return f"Attractor({self.name}{', outside the clamp' * self.outside_clamp})"
+
+    def to_frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        names = [f"z{unit + 1}" for unit in range(self.model.size)]
+        return pd.DataFrame(self.points, columns=names)
+
+
+def natural_scale(model: Model) -> float:
+    """A length in state space that goes with the biases: zero if the map has none of its own."""
+    form = model.form
+    if form.smooth:
+        return 1.0
+    first_step = np.abs(form.h1 + form.W1 @ np.maximum(form.h2, 0)).max()
+    if first_step:
+        return float(first_step)
+    gains = np.abs(form.W2).max(axis=1)
+    thresholds = np.abs(form.h2[gains > 0] / gains[gains > 0])
+    return float(thresholds[thresholds > 0].min()) if thresholds.any() else 0.0
+
+
+class Scout:
+    """Follows single orbits for long enough to name their attractor and to trap it."""
+
+    def __init__(self, flock: Flock, scale: float) -> None:
+        self._flock, self._model, self._scale = flock, flock.model, scale
+        self._generator = np.random.default_rng(0)
+        self._affordable = int(np.clip(4e7 // step_cost(flock.model), 2048, 32768))
+
+    def identify(
+        self, state: Floats, age: int, traps: Traps
+    ) -> tuple[Attractor, int | None] | None:
+        """The attractor that `state` is on, and which of `traps` belongs to it too, if any does.
+
+        Older states get a longer look; at `age` 0 it is a glance for short cycles only.
+        """
+        length = min(max(2 * age, 8192), self._affordable) if age else 96
+        orbit = self._flock.trace(self._nudged(state[None]), length * 3 // 2)[-length:, 0]
+        if not np.abs(orbit).max() <= self._flock.bound:
+            return None
+        cycle = self._cycle_by_itinerary(orbit) or self._cycle_by_return(orbit, 1e-9)
+        if cycle is not None:
+            return self._periodic(cycle, orbit)
+        return self._aperiodic(orbit, traps) if age else None
+
+    def _nudged(self, states: Floats) -> Floats:
+        """The states moved off any stable manifold or invariant subspace that they lie in."""
+        sizes = np.where(states == 0, self._scale, np.abs(states))
+        return states + 1e-6 * sizes * self._generator.normal(size=states.shape)
+
+    def _cycle_by_itinerary(self, orbit: Floats) -> Cycle | None:
+        """The cycle whose regions the end of the orbit repeats, long before the states do."""
+        form = self._model.form
+        if form.smooth:
+            return None
+        patterns = form.arguments(orbit[len(orbit) // 3 :]) > 0
+        width = max(1, -(-patterns.shape[1] // 8))
+        text = np.packbits(patterns, axis=1).tobytes() or bytes(len(patterns))
+        ending = text[len(patterns) // 2 * width :]
+        place = text.rfind(ending, 0, len(text) - width)
+        while place > 0 and place % width:
+            place = text.rfind(ending, 0, place + len(ending) - 1)
+        if place < 0:
+            return None
+        period = (len(text) - len(ending) - place) // width
+        return next(iter(cycles_with(self._model, [patterns[-period:]])), None)
+
+    def _cycle_by_return(self, orbit: Floats, tolerance: float) -> Cycle | None:
+        """The cycle near the orbit's end, if that comes back to within a relative `tolerance`."""
+        gaps = np.abs(orbit[-2 : len(orbit) // 2 : -1].T - orbit[-1:].T, order="C").max(axis=0)
+        if gaps.min() > tolerance * max(self._scale, np.abs(orbit[-1]).max()):
+            return None
+        period = 1 + int(np.argmax(gaps <= max(4 * gaps.min(), 1e-12 * self._scale)))
+        return polish_cycle(self._model, orbit[-period:])
+
+    def _periodic(self, cycle: Cycle, orbit: Floats) -> tuple[Attractor, None] | None:
+        """The attractor of a cycle that is stable, or on a border and attracting on this side."""
+        if not cycle.stable:
+            miss = np.abs(cycle.points - orbit[-1]).max(axis=1).min()
+            size = max(self._scale, np.abs(cycle.points).max())
+            if cycle.continuum or not cycle.on_border or miss > 1e-13 * size:
+                return None
+        with np.errstate(divide="ignore"):
+            exponent = float(np.log(cycle.spectral_radius)) / cycle.period
+        trap = cycle_trap(self._model, cycle, self._scale)
+        return Attractor(self._model, cycle.points, "periodic", exponent, cycle, trap), None
+
+    def _aperiodic(self, orbit: Floats, traps: Traps) -> tuple[Attractor, int | None] | None:
+        """Accept an orbit that does not drift, from whose surroundings no other orbit leaves."""
+        model, length = self._model, len(orbit)
+        if self._drifts(orbit):
+            return self._slow_cycle(orbit)
+        steps = min(length, 6000)
+        spectrum = lyapunov_spectrum(model, orbit[0], steps, count=min(model.size, 3))
+        growth = spectrum.exponents * steps
+        chaotic, neutral = growth[0] > _NEUTRAL_GROWTH, np.sum(np.abs(growth) <= _NEUTRAL_GROWTH)
+        if not chaotic and (found := self._slow_cycle(orbit)):
+            return found
+        if not growth[0] >= -_NEUTRAL_GROWTH or neutral == model.size or self._keeps_volume(orbit):
+            return None
+
+        count = 32 if self._affordable > 8192 else 12
+        escorts = self._nudged(orbit[:: length // count][:count])
+        fates, _ = self._flock.follow(escorts, length // (2 if count == 32 else 4), traps)
+        entered = np.unique(fates[fates != UNDECIDED]).tolist()
+        if DIVERGED in entered or (traps.patience[entered] == 1).any():
+            return None
+        tails = self._flock.trace(escorts, length // count)
+        if not np.abs(tails).max() <= self._flock.bound:
+            return None
+        gaps = np.abs(np.moveaxis(tails[:-1] - tails[-1], 2, 0), order="C").max(axis=0)
+        if gaps.min() < 1e-11 * np.abs(tails).max():
+            tail = self._flock.trace(tails[-1:, gaps.min(axis=0).argmin()], length // 8)[:, 0]
+            if (cycle := self._cycle_by_return(tail, 1e-9)) and cycle.stable:
+                return self._periodic(cycle, tail)
+
+        cloud = np.concatenate([orbit, tails.reshape(-1, model.size)])
+        trap = cloud_trap(cloud[np.argsort(np.arange(len(cloud)) // 64 % 2, kind="stable")])
+        if neutral > (not chaotic) and not self._draws_back(trap, orbit):
+            return None
+        points = frozen(orbit[:: 1 + (length - 1) // 4096 if chaotic else 1][:4096].copy())
+        kind, exponent = ("chaotic", spectrum.largest) if chaotic else ("quasiperiodic", 0.0)
+        return Attractor(model, points, kind, exponent, None, trap), next(iter(entered), None)
+
+    def _slow_cycle(self, orbit: Floats) -> tuple[Attractor, None] | None:
+        """A stable cycle that the orbit is still creeping towards."""
+        cycle = polish_cycle(self._model, orbit[-1:])
+        if cycle is None or not cycle.stable or not self._nears(cycle, orbit):
+            cycle = self._cycle_by_return(orbit[-1024:], 1e-3)
+        if cycle is None or not cycle.stable or not self._nears(cycle, orbit):
+            return None
+        return self._periodic(cycle, orbit)
+
+    @staticmethod
+    def _nears(cycle: Cycle, orbit: Floats) -> bool:
+        distances = np.abs(orbit - cycle.points[0]).max(axis=1)
+        half = len(orbit) // 2
+        return bool(distances[half:].min() < 0.9 * distances[:half].min())
+
+    def _drifts(self, orbit: Floats) -> bool:
+        """Whether some unit's range has moved, shrunk or grown between the start and the end."""
+        units, third = np.ascontiguousarray(orbit.T), len(orbit) // 3
+        early, late = units[:, :third], units[:, -third:]
+        low = np.array([early.min(axis=1), late.min(axis=1)])
+        high = np.array([early.max(axis=1), late.max(axis=1)])
+        shared, whole = high.min(axis=0) - low.max(axis=0), high.max(axis=0) - low.min(axis=0)
+        return bool(((shared < 0.1 * whole) & (whole > 1e-6 * whole.max())).any())
+
+    def _keeps_volume(self, orbit: Floats) -> bool:
+        """Whether |det J| = 1 along the orbit, as in a conservative map, where nothing attracts."""
+        if self._model.size > 32:
+            return False
+        jacobians = self._model.form.jacobian(orbit[:: len(orbit) // 32])
+        return bool(np.abs(np.linalg.slogdet(jacobians)[1]).max() < 1e-12)
+
+    def _draws_back(self, trap: Traps, orbit: Floats) -> bool:
+        """Whether orbits pushed out of the trap return, as they do not in a family of tori."""
+        probes = orbit[:: len(orbit) // 32].copy()
+        sizes = np.minimum(6 / trap.balls[0, -1], trap.boxes[0, 1] - trap.boxes[0, 0])
+        probes += sizes * self._generator.choice([-1, 1], probes.shape)
+        self._flock.follow(probes, len(orbit), Traps.none(orbit.shape[1]))
+        return bool(np.mean(self._flock.follow(probes, 1024, trap)[0] == 0) > 0.45)
