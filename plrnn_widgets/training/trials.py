@@ -1,0 +1,101 @@
+"""Reading training data: one trial or several, with or without inputs."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plrnn_widgets.checks import Floats, real_array
+from plrnn_widgets.models.base import Model, require_model
+from plrnn_widgets.results import counted
+
+_SHAPES = "(time, observed) or (trial, time, observed)"
+
+
+class Trials(NamedTuple):
+    """The trials end to end. A row is [x, s], followed by B⁺x if the model has a readout B."""
+
+    series: Floats
+    starts: NDArray[np.int64]
+    lengths: NDArray[np.int64]
+    observed: int
+    readout: Floats | None
+
+    @classmethod
+    def of(cls, model: Model, data: Any, inputs: Any = None) -> "Trials":
+        readout = getattr(require_model(model), "readout", None)
+        trials = _split("data", data)
+        for trial in trials:
+            _check_shape(model, readout, trial.shape, trials[0].shape[1])
+        lengths = np.array([len(trial) for trial in trials])
+        x = np.concatenate(trials)
+        columns = [x, _read_inputs(model, inputs, lengths)]
+        if readout is not None:
+            columns.append(x @ np.linalg.pinv(readout).T)
+        return cls(np.hstack(columns), lengths.cumsum() - lengths, lengths, x.shape[1], readout)
+
+    def trial(self, index: int) -> Floats:
+        return self.series[self.starts[index] :][: self.lengths[index]]
+
+    def first_state(self, model: Model, index: int = 0) -> Floats:
+        """The state in which a trial starts. Unobserved units are zero."""
+        row = self.trial(index)[0]
+        if self.readout is not None:
+            return row[-model.size :]
+        return np.pad(row[: self.observed], (0, model.size - self.observed))
+
+    def free_run(self, model: Model, index: int = 0, steps: int | None = None) -> Floats:
+        """The output of `model` from a trial's first state, under its inputs, with no forcing."""
+        rows = self.trial(index)[:-1][:steps]
+        inputs = rows[:, self.observed :][:, : model.n_inputs] if model.n_inputs else None
+        states = model.orbit(self.first_state(model, index), len(rows), inputs)
+        return model.observe(states)[:, : self.observed]
+
+
+def _split(name: str, value: Any) -> list[Floats]:
+    """The trials of an array, or of a list of arrays that may differ in length."""
+    if isinstance(value, list | tuple) and value and getattr(value[0], "ndim", 0) == 2:
+        return [
+            real_array(f"trial {index} of {name}", trial, ("time", "columns"))
+            for index, trial in enumerate(value)
+        ]
+    array = real_array(name, value)
+    if not 1 <= array.ndim <= 3 or not array.size:
+        raise ValueError(f"{name} must have shape {_SHAPES}, got shape {array.shape}")
+    return list(array) if array.ndim == 3 else [array.reshape(len(array), -1)]
+
+
+def _check_shape(model: Model, readout: Floats | None, shape: tuple[int, ...], first: int) -> None:
+    steps, columns = shape
+    allowed = range(1, model.size + 1) if readout is None else [len(readout)]
+    transposed = f"time seems to run along the wrong axis: expected {_SHAPES}"
+    if columns not in allowed:
+        wanted = (
+            f"at most {counted(model.size, 'column')}, one for each observed unit"
+            if readout is None
+            else f"{counted(len(readout), 'column')}, one for each row of the readout"
+        )
+        hint = f"; {transposed}" if steps in allowed else ""
+        raise ValueError(f"data must have {wanted}, got a trial of shape {shape}{hint}")
+    if columns != first:
+        raise ValueError(f"all trials must have the same columns, got {first} and {columns}")
+    if steps < 2:
+        hint = f"; {transposed}" if columns > 1 else ""
+        raise ValueError(
+            f"data must have at least 2 time steps, got a trial of shape {shape}{hint}"
+        )
+
+
+def _read_inputs(model: Model, inputs: Any, lengths: NDArray[np.int64]) -> Floats:
+    """One row for each row of the data. The last of a trial drives nothing and may be left out."""
+    series = np.zeros((lengths.sum(), model.n_inputs))
+    if inputs is None:
+        return series
+    trials = _split("inputs", inputs)
+    if len(trials) not in (1, len(lengths)):
+        raise ValueError(f"inputs must have {len(lengths)} trials like the data, got {len(trials)}")
+    for index, (end, length) in enumerate(zip(lengths.cumsum(), lengths, strict=True)):
+        trial = trials[index % len(trials)]
+        steps = length - (len(trial) == length - 1)
+        series[end - length :][:steps] = model.read_inputs(trial, int(steps))
+    return series
