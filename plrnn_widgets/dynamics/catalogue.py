@@ -21,8 +21,10 @@ from plrnn_widgets.models.base import Model, require_model
 from plrnn_widgets.models.form import Form
 from plrnn_widgets.parallel import checkpoint
 
+LENGTHY = 1.5  # nominal seconds of work from which a search shows its progress
+
 _RESIDUAL = 1e-8  # how far, relative to the cycle, the map may miss the next point
-_SECONDS_PER_CYCLE = 5e-6
+_SECONDS_PER_CYCLE = 8e-6
 _SECONDS_PER_BLOCK = 0.01
 
 
@@ -39,7 +41,7 @@ class Catalogue:
         self.system = Balanced.of(self.form, inputs)
         self.phases = len(self.system.h1)
         self.cycles: dict[tuple[int, bytes], Cycle] = {}
-        self.spent = 0.0
+        self.spent, self.bytes = 0.0, 0
         self.undecided = np.inf  # the least period at which rounding left a question open
         self._singular: set[tuple[int, bytes]] = set()
 
@@ -80,15 +82,18 @@ class Catalogue:
         actual, touching = np.empty_like(patterns), np.empty_like(patterns)
         order, verdicts = np.zeros(len(points), np.int64), np.zeros((len(solved), 3), np.int64)
         work = Scratch.of(self.system, 1)
-        _verify(self.system, patterns, bounds, points, solved, actual, touching, order, verdicts, work)  # fmt: skip
+        outputs = actual, touching, order, verdicts
+        _verify(self.system, patterns, bounds, points, solved, *outputs, work)
         actual, touching = frozen(actual[order]), frozen(touching[order])
         points = frozen(points[order] * self.system.scale + 0.0)
         if ends is not None:
             ends = frozen(ends[:, order] * self.system.scale)
         doubtful = []
-        for i in np.flatnonzero(verdicts[:, 0]).tolist():
-            period, on_border, repeats = verdicts[i].tolist()
-            rows = slice(bounds[i], bounds[i] + period)
+        real = verdicts[:, 0] > 0
+        for first, (period, on_border, repeats) in zip(
+            bounds[:-1][real].tolist(), verdicts[real].tolist(), strict=True
+        ):
+            rows = slice(first, first + period)
             key = period, actual[rows].tobytes()
             if repeats and not dimension:
                 doubtful.append(actual[rows])
@@ -98,6 +103,7 @@ class Catalogue:
                     points[rows], actual[rows], self.form, self.model, zeros, dimension, ends
                 )
                 self.spent += _SECONDS_PER_CYCLE
+                self.bytes += 700 + period * (8 * points.shape[1] + 3 * actual.shape[1])
         return doubtful
 
     def _add_singular(self, patterns: Patterns) -> None:

@@ -30,6 +30,13 @@ def spell(patterns: Patterns) -> tuple[str, ...]:
     return tuple("".join([letters[on] for on in pattern]) for pattern in patterns.tolist())
 
 
+def point_frame(points: Floats) -> "pd.DataFrame":
+    """States as a table with the columns z1, z2 …"""
+    import pandas as pd
+
+    return pd.DataFrame(points, columns=[f"z{unit + 1}" for unit in range(points.shape[1])])
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Linearised(Result):
     """Points z₁ … z_k, and the slopes of the hidden units that give the Jacobian at each."""
@@ -91,10 +98,7 @@ class Linearised(Result):
         return float(abs(self.multipliers[0]))
 
     def to_frame(self) -> "pd.DataFrame":
-        import pandas as pd
-
-        names = [f"z{unit + 1}" for unit in range(self.points.shape[1])]
-        frame = pd.DataFrame(self.points, columns=names).rename_axis("step")
+        frame = point_frame(self.points).rename_axis("step")
         return frame if self.itinerary is None else frame.assign(region=self.itinerary)
 
 
@@ -142,7 +146,7 @@ class Cycle(Linearised):
 
     @cached_property
     def name(self) -> str:
-        """ "RLL" with one border, "11 10³" with a few, and otherwise a label like "9-cycle 3fa2"."""
+        """The word "RLL" with one border, "11 10³" with a few, or else like "9-cycle 3fa2"."""
         if self.itinerary is not None and self.slopes.shape[1] == 1:
             return "".join(self.itinerary)
         runs = [(word, len(list(run))) for word, run in itertools.groupby(self.itinerary or ())]
@@ -158,13 +162,20 @@ class Cycle(Linearised):
 
         On a border the multipliers describe one side only, so perturbations are followed instead.
         """
-        if self.touching is None or self.continuum:
-            return not self.continuum and self.spectral_radius < 1 - NEUTRAL
-        return _perturbations_shrink(self.form, self.slopes, self.touching)
+        return self._tendency < 0
+
+    @cached_property
+    def _tendency(self) -> int:
+        """−1, 0 or 1, as the worst small perturbation shrinks, keeps its size or grows."""
+        if self.touching is not None and not self.continuum:
+            return _one_sided_tendency(self.form, self.slopes, self.touching)
+        margin = 1e-7 if self.continuum else NEUTRAL  # a double multiplier splits by √rounding
+        radius = self.spectral_radius
+        return 1 if radius > 1 + margin else 0 if self.continuum or radius >= 1 - margin else -1
 
     @cached_property
     def kind(self) -> str:
-        """ "node" or "focus" if stable; "regular saddle", "flip saddle", "repeller" or "centre".
+        """One of "node", "focus", "regular saddle", "flip saddle", "repeller" and "centre".
 
         The largest multiplier decides: complex for a focus, negative for a flip saddle, and on
         the unit circle for a centre.
@@ -172,10 +183,9 @@ class Cycle(Linearised):
         largest, smallest = self.multipliers[0], self.multipliers[-1]
         if self.stable:
             return "focus" if abs(largest.imag) > 1e-7 * abs(largest) else "node"
-        margin = 1e-7 if self.continuum else NEUTRAL  # a double multiplier splits by √rounding
-        if abs(abs(largest) - 1) <= margin:
+        if self._tendency == 0:
             return "centre"
-        if abs(smallest) >= 1 - margin:
+        if abs(smallest) >= 1 - NEUTRAL:
             return "repeller"
         return "flip saddle" if largest.imag == 0 and largest.real < -1 else "regular saddle"
 
@@ -194,7 +204,7 @@ class Cycle(Linearised):
         return f"Cycle({', '.join([*name, f'period {self.period}', self.kind, *self.remarks])})"
 
 
-def _perturbations_shrink(form: Form, patterns: Patterns, touching: Patterns) -> bool:
+def _one_sided_tendency(form: Form, patterns: Patterns, touching: Patterns) -> int:
     """Iterate the one-sided derivative, in which the units on their border stay rectified."""
     directions = np.random.default_rng(0).normal(size=(32, len(form.h1)))
     directions = np.vstack([directions, -directions])
@@ -208,4 +218,4 @@ def _perturbations_shrink(form: Form, patterns: Patterns, touching: Patterns) ->
             directions /= lengths[:, None]
             if round_ >= rounds:
                 growth += np.log(lengths)
-    return bool(growth.max() < -1e-6)
+    return int(np.sign(growth.max().round(6)))

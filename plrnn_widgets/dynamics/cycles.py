@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from plrnn_widgets.checks import real_array, real_number, whole_number, within_memory
 from plrnn_widgets.dynamics.catalogue import Catalogue, form_of
+from plrnn_widgets.dynamics.complete import search_completely
 from plrnn_widgets.dynamics.cycle import Cycle
 from plrnn_widgets.dynamics.itineraries import Batch
 from plrnn_widgets.dynamics.scyfi import Scyfi
@@ -22,8 +23,8 @@ if TYPE_CHECKING:
 MAX_PERIOD = 10_000
 METHODS = ("auto", "complete", "scyfi")
 
-_COMPLETE_BUDGET = 120.0
-_OUTER = 100
+_COMPLETE_BUDGET = 60.0
+_OUTER = 200
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -105,11 +106,11 @@ def find_cycles(
         "complete" solves or rules out every itinerary, and refuses if that is not feasible.
         "scyfi" is the heuristic: from close returns of orbits and from random itineraries, it
         adopts the regions that a solution visits and solves again, up to `inner` (N_in) times,
-        until `outer` (N_out, 100 by default) draws in a row bring nothing new. "auto" is complete
+        until `outer` (N_out, 200 by default) draws in a row bring nothing new. "auto" is complete
         as far as the budget goes, and heuristic beyond. A tanh network gets Newton's method.
     budget
         Work allowed for each of the two stages, in nominal seconds. It is counted, not timed, so
-        results are reproducible. The default is 1; it is 120 for "complete", and unlimited for
+        results are reproducible. The default is 1; it is 60 for "complete", and unlimited for
         "scyfi" with a given `outer`.
     known
         Cycles, or arrays of points, of a similar model. They are tried whatever the budget.
@@ -145,7 +146,8 @@ def find_cycles(
 
     catalogue, complete_up_to, finished = Catalogue(model, inputs), 0, True
     phases = catalogue.phases
-    # COMPLETE
+    if method != "scyfi" and not form.smooth:
+        complete_up_to = search_completely(catalogue, max_period, budget, method == "complete")
     if periods := range((complete_up_to // phases + 1) * phases, max_period + 1, phases):
         scyfi = Scyfi(catalogue, seed, draws, inner)
         _continue(scyfi, known, periods)

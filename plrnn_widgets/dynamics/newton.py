@@ -15,7 +15,7 @@ _CONVERGED = 1e-13
 _SAME = 1e-5  # two solutions this close are one; a double root is only known to √rounding
 
 
-def refine(catalogue: Catalogue, guesses: Floats, limit: float = np.inf) -> list[Cycle]:
+def refine(catalogue: Catalogue, guesses: Floats, limit: float = np.inf) -> None:
     """List the cycles that Newton's method reaches from guesses of shape (count, period, size)."""
     form, (_, period, size) = catalogue.form, guesses.shape
     inputs = np.zeros((1, form.C.shape[1])) if catalogue.inputs is None else catalogue.inputs
@@ -24,17 +24,19 @@ def refine(catalogue: Catalogue, guesses: Floats, limit: float = np.inf) -> list
     W2 = np.array(form.W2)
     system = Balanced(form.A.T.copy(), form.W1.T.copy(), W2, W2.T.copy(), h1, 0 * form.h2, h1[0])
     cost = system.seconds_per_solve(period) + 2e-8 * period * size
-    reached, points = [], np.array(guesses)
+    points = guesses
     for iteration in range(_ITERATIONS):
         checkpoint()
         activity = np.tanh(points @ form.W2.T + h2)
         slopes = 1 - activity**2
         misses = points @ form.A.T + activity @ form.W1.T + h1 - np.roll(points, -1, axis=1)
         done = np.abs(misses).max(axis=(1, 2)) <= _CONVERGED * (1 + np.abs(h1).max())
-        for index in np.flatnonzero(done):
-            reached.append(_listed(catalogue, points[index], slopes[index]))
+        fresh = np.flatnonzero(done)
+        while len(fresh):
+            _list(catalogue, points[fresh[0]], slopes[fresh[0]])
+            fresh = fresh[np.abs(points[fresh] - points[fresh[0]]).max(axis=(1, 2)) >= _SAME]
         points, slopes, misses = points[~done], slopes[~done], misses[~done]
-        catalogue.spent += 6e-5 + cost * len(points) + 2e-5 * done.sum()
+        catalogue.spent += 6e-5 + cost * len(points)
         if not len(points) or (iteration > 8 and catalogue.spent > limit):
             break
         # The correction is itself the cycle of an affine system, driven by the misses.
@@ -46,11 +48,10 @@ def refine(catalogue: Catalogue, guesses: Floats, limit: float = np.inf) -> list
         steps = steps.reshape(points.shape)[solved]
         lengths = np.abs(steps).max(axis=(1, 2), keepdims=True)
         points = points[solved] + steps / np.maximum(1, 2 * lengths)
-    return reached
 
 
-def _listed(catalogue: Catalogue, points: Floats, slopes: Floats) -> Cycle:
-    """The catalogue's cycle through these points, which is added if it is new."""
+def _list(catalogue: Catalogue, points: Floats, slopes: Floats) -> None:
+    """Add the cycle through these points at its least period, if it is new."""
     shifts = range(catalogue.phases, len(points), catalogue.phases)
     least = next(
         (k for k in shifts if len(points) % k == 0 and np.abs(points[k] - points[0]).max() < _SAME),
@@ -58,14 +59,14 @@ def _listed(catalogue: Catalogue, points: Floats, slopes: Floats) -> Cycle:
     )
     points, slopes = points[:least], slopes[:least]
     starts = points[:: catalogue.phases]
-    for known in catalogue.cycles.values():
-        if known.period == least and np.abs(starts - known.points[0]).max(axis=1).min() < _SAME:
-            return known
-    catalogue.spent += 3e-6 * len(catalogue.cycles)
+    known = np.array([c.points[0] for c in catalogue.cycles.values() if c.period == least])
+    catalogue.spent += 3e-5 + 3e-7 * len(catalogue.cycles)
+    if len(known) and np.abs(starts - known[:, None]).max(axis=2).min() < _SAME:
+        return
     shift = catalogue.phases * np.lexsort(starts.round(6).T[::-1])[-1]
     points, slopes = (frozen(np.roll(part, -shift, axis=0)) for part in (points, slopes))
     cycle = Cycle(points, slopes, catalogue.form, catalogue.model)
-    return catalogue.cycles.setdefault(cycle.key, cycle)
+    catalogue.cycles[cycle.key] = cycle
 
 
 def refine_all(catalogue: Catalogue, guesses: Iterable[Floats], limit: float = np.inf) -> bool:

@@ -9,8 +9,8 @@ import numpy as np
 
 from plrnn_widgets.checks import Floats, frozen, whole_number, within_memory
 from plrnn_widgets.dynamics import newton
-from plrnn_widgets.dynamics.catalogue import Catalogue
-from plrnn_widgets.dynamics.cycle import Cycle, Patterns, spell
+from plrnn_widgets.dynamics.catalogue import LENGTHY, Catalogue
+from plrnn_widgets.dynamics.cycle import Cycle, Patterns, point_frame, spell
 from plrnn_widgets.dynamics.itineraries import Batch
 from plrnn_widgets.dynamics.returns import near_cycles
 from plrnn_widgets.dynamics.solving import read_itinerary
@@ -41,7 +41,9 @@ class Scyfi:
         wanted = (points for points in seeds if len(points) >= periods[0])
         finished = self.start_from(wanted, limit - seconds / 3)
         misses = dict.fromkeys(periods, 0)
-        with progress("SCYFI", len(periods)) as advance:
+        expected = 5 * self.outer * catalogue.system.seconds_per_solve(np.array(periods)).sum()
+        lengthy = min(expected, limit - catalogue.spent) > LENGTHY
+        with progress("SCYFI" if lengthy else None, len(periods)) as advance:
             while misses and catalogue.spent < limit:
                 # Shares fall off as 1 / period, since short cycles are the likelier to be found.
                 weights = np.cumsum([1 / period for period in reversed(misses)])[::-1]
@@ -121,10 +123,8 @@ class ScyfiTrace(Result):
         return f"ScyfiTrace({counted(len(self), 'solve')}, {self.outcome})"
 
     def to_frame(self) -> "pd.DataFrame":
-        import pandas as pd
-
-        columns = {f"z{unit + 1}": values for unit, values in enumerate(self.points[:, 0].T)}
-        return pd.DataFrame({"itinerary": self.itineraries, **columns}).rename_axis("solve")
+        frame = point_frame(self.points[:, 0]).rename_axis("solve")
+        return frame.assign(itinerary=self.itineraries)
 
 
 def scyfi_trace(

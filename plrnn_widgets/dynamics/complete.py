@@ -1,0 +1,124 @@
+"""How far a complete search can go on a budget, and taking it that far."""
+
+import math
+
+import numpy as np
+
+from plrnn_widgets.checks import Floats
+from plrnn_widgets.dynamics.arrangement import regions, regions_seconds
+from plrnn_widgets.dynamics.catalogue import LENGTHY, Catalogue
+from plrnn_widgets.dynamics.cells import CellSearch
+from plrnn_widgets.dynamics.itineraries import Batch
+from plrnn_widgets.dynamics.tree import search_tree, tree_seconds
+from plrnn_widgets.parallel import progress
+
+_FIRST_BITS = 12  # the first pass is so shallow that even 2^bits cells would be cheap
+_OVERRUN = 1.5  # work under way may exceed the budget by this factor
+_TRUST = 10  # by what factor in cost a forecast is believed
+_MAX_BYTES = 500_000_000
+_PROBE = 0.05  # nominal seconds after which the growth of the cells is trusted for a refusal
+
+
+def search_completely(catalogue: Catalogue, max_period: int, budget: float, insist: bool) -> int:
+    """List every cycle up to as high a period as `budget` allows, and return that period.
+
+    With `insist`, falling short of `max_period` is a ValueError, raised as soon as it is foreseen.
+    """
+    size, hidden = catalogue.system.W2t.shape
+    phases = catalogue.phases
+    search = _by_cells if size <= 2 and hidden else _by_tree
+    rounds = search(catalogue, max_period // phases, budget, insist)
+    reached = min((rounds + 1) * phases - 1, max_period) if rounds else 0
+    if insist and catalogue.undecided <= reached:
+        raise ValueError(
+            f"a complete search is feasible up to period {catalogue.undecided - 1}, got "
+            f"max_period={max_period}: beyond it, rounding hides whether itineraries are singular. "
+            'Use method="auto".'
+        )
+    if insist and reached < max_period:
+        raise ValueError(
+            f"a complete search of this model is feasible up to period {reached} on a budget of "
+            f"{budget:g} s, got max_period={max_period}. Lower it, raise the budget, or use "
+            'method="auto".'
+        )
+    return int(min(reached, catalogue.undecided - 1))
+
+
+def _by_tree(catalogue: Catalogue, rounds: int, budget: float, insist: bool) -> int:
+    """The number of rounds (periods of the input) searched; if refused, the number feasible."""
+    periods = catalogue.phases * np.arange(1, rounds + 1)
+    system, hidden = catalogue.system, len(catalogue.system.h2)
+    each = [tree_seconds(system, period) for period in periods.tolist()]
+    few_regions = periods[0] == 1 and hidden > len(system.At) and regions_seconds(system) < each[0]
+    if few_regions:
+        each[0] = regions_seconds(system)
+    costs = np.cumsum(each)
+    feasible = int(costs.searchsorted(budget, side="right"))
+    if not feasible or (insist and feasible < rounds):
+        return feasible
+    if few_regions:
+        catalogue.add(Batch.stacked(regions(system)[:, None]))
+        catalogue.spent = each[0]
+    todo = periods[int(few_regions) : feasible].tolist()
+    label = "Complete search" if costs[feasible - 1] > LENGTHY else None
+    with progress(label, sum(2 ** (period * hidden) for period in todo)) as advance:
+        for period in todo:
+            if not search_tree(catalogue, period, _OVERRUN * budget, advance):
+                return period // catalogue.phases - 1
+    return feasible
+
+
+def _by_cells(catalogue: Catalogue, rounds: int, budget: float, insist: bool) -> int:
+    """Like `_by_tree`. Each pass starts afresh and goes deeper, as far as seems affordable."""
+    cells, phases = CellSearch(catalogue), catalogue.phases
+    if cells.least_seconds() >= budget:
+        return 0
+    done, depth = 0, min(rounds, max(1, _FIRST_BITS // (phases * len(cells.units))))
+    limit, last = _OVERRUN * budget, False
+    with progress("Complete search" if budget > LENGTHY else None, rounds) as advance:
+        while depth > done:
+            costs = cells.search(done * phases, depth * phases, limit, advance)
+            if costs is None:
+                break
+            advance(depth - done)
+            if (done := depth) == rounds or last:
+                break
+            expected = _forecast(costs.reshape(-1, phases).sum(axis=1), rounds)
+            fitting = costs.sum() * _MAX_BYTES / max(1, catalogue.bytes)
+            left = min(budget - catalogue.spent, fitting)
+            depth = done + int(expected.searchsorted(left))
+            if insist and catalogue.spent > _PROBE:
+                if depth < rounds:
+                    return depth
+                limit *= 3  # the period that a refusal names must then be granted
+                continue
+            trusted = _TRUST * costs.sum() + 2e-3
+            if depth > done and expected[depth - done - 1] > trusted:
+                near = min(3 * trusted, left / _TRUST, 2 * _PROBE)
+                depth = min(depth, done + max(1, int(expected.searchsorted(near))))
+            else:
+                last = not insist
+    return done
+
+
+def _forecast(costs: Floats, rounds: int) -> Floats:
+    """The cost of a whole pass to each greater depth, from the costs of the levels so far.
+
+    The number of cells grows like a power of the depth for regular dynamics and exponentially
+    under chaos, so the fit is log cost = a + b log depth + c depth, with b, c ≥ 0.
+    """
+    totals, depth = np.log(costs.cumsum()), len(costs)
+    later = np.arange(depth + 1, rounds + 1)
+    if depth < 4:
+        rate = totals[-1] - totals[-2] if depth > 1 else math.log(4)
+        power = 0.0
+    else:
+        marks = np.array([depth // 2, 3 * depth // 4, depth])
+        rises, spans = np.diff(totals[marks - 1]), np.diff([np.log(marks), marks]).T
+        power, rate = np.linalg.solve(spans, rises)
+        if power < 0:
+            power, rate = 0.0, rises[1] / spans[1, 1]
+        elif rate < 0:
+            power, rate = rises[1] / spans[1, 0], 0.0
+    logs = totals[-1] + power * np.log(later / depth) + rate * (later - depth)
+    return np.exp(np.minimum(logs, 99))
