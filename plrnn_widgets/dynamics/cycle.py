@@ -30,6 +30,24 @@ def spell(patterns: Patterns) -> tuple[str, ...]:
     return tuple("".join([letters[on] for on in pattern]) for pattern in patterns.tolist())
 
 
+def name_of(patterns: Patterns) -> str:
+    """The name of the cycle with this itinerary."""
+    period, hidden = patterns.shape
+    if hidden == 1:
+        return "".join(spell(patterns))
+    if 0 < hidden <= _LONGEST_NAME:
+        runs = [(word, len(list(run))) for word, run in itertools.groupby(spell(patterns))]
+        name = " ".join(word + (str(n).translate(_SUPERSCRIPTS) * (n > 1)) for word, n in runs)
+        if len(name) <= _LONGEST_NAME:
+            return name
+    return _label(period, patterns.tobytes())
+
+
+def _label(period: int, identity: bytes) -> str:
+    noun = "point" if period == 1 else f"{period}-cycle"
+    return f"{noun} {zlib.crc32(identity) & 0xFFFFFF:06x}"
+
+
 def point_frame(points: Floats) -> "pd.DataFrame":
     """States as a table with the columns z1, z2 …"""
     import pandas as pd
@@ -146,15 +164,8 @@ class Cycle(Linearised):
 
     @cached_property
     def name(self) -> str:
-        """The word "RLL" with one border, "11 10³" with a few, or else like "9-cycle 3fa2"."""
-        if self.itinerary is not None and self.slopes.shape[1] == 1:
-            return "".join(self.itinerary)
-        runs = [(word, len(list(run))) for word, run in itertools.groupby(self.itinerary or ())]
-        name = " ".join(word + (str(n).translate(_SUPERSCRIPTS) * (n > 1)) for word, n in runs)
-        if self.slopes.size and 0 < len(name) <= _LONGEST_NAME:
-            return name
-        noun = "point" if self.period == 1 else f"{self.period}-cycle"
-        return f"{noun} {zlib.crc32(self.key[1]) & 0xFFFF:04x}"
+        """The word "RLL" with one border, "11 10³" with a few, or else like "9-cycle 3fa2c0"."""
+        return _label(*self.key) if self.form.smooth else name_of(self.slopes)
 
     @cached_property
     def stable(self) -> bool:

@@ -121,7 +121,7 @@ class Scratch(NamedTuple):
 
 
 @kernel(fastmath={"contract"})
-def _fill_piece(system: Balanced, slopes: Any, t: int, maps: Floats, slot: int) -> None:
+def fill_piece(system: Balanced, slopes: Any, t: int, maps: Floats, slot: int) -> None:
     """maps[slot] = [J_t, b_t], skipping the units that are off and the zeros of W2."""
     At, W1t, W2, _, h1, h2, _ = system
     hidden, size = W2.shape
@@ -180,7 +180,7 @@ def _shoot(
     m, one = np.intp(work.integers.ctypes.data), np.intp(work.constants.ctypes.data)
     slot = np.int64(0)
     for t in range(first, end):
-        _fill_piece(system, slopes, t, maps, 2 if t > first else slot)
+        fill_piece(system, slopes, t, maps, 2 if t > first else slot)
         if t > first:
             piece, old, new = at + 2 * stride, at + slot * stride, at + (1 - slot) * stride
             dgemm(m + 12, m + 12, m, m + 4, m, one, piece, m, old, m, one + 8, new, m)
@@ -230,7 +230,7 @@ def _solve_at_once(
         column = size * (2 * t if 2 * t < period else 2 * (period - t) - 1)
         after = (t + 1) % period
         row = size * (2 * after if 2 * after < period else 2 * (period - after) - 1)
-        _fill_piece(system, slopes, first + t, maps, np.int64(0))
+        fill_piece(system, slopes, first + t, maps, np.int64(0))
         for i in range(size):
             band[sides + row + i] = maps[0, size, i]
             band[sides + count + row + i] = 1 + (0.618034 * (row + i) * (row + i)) % 1
