@@ -40,9 +40,12 @@ def _pool(process_id: int) -> ThreadPoolExecutor:
 
 
 @contextlib.contextmanager
-def cancelled_by(signal: threading.Event) -> Iterator[None]:
-    """Inside this block, `checkpoint` and `spread` raise `CancelledError` once `signal` is set."""
-    token = _stop_signals.set((*_stop_signals.get(), signal))
+def cancelled_by(signal: threading.Event, only: bool = False) -> Iterator[None]:
+    """Inside this block, `checkpoint` and `spread` raise `CancelledError` once `signal` is set.
+
+    The signals of enclosing blocks count as well, unless `only`.
+    """
+    token = _stop_signals.set((signal,) if only else (*_stop_signals.get(), signal))
     try:
         yield
     finally:

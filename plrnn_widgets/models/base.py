@@ -186,17 +186,22 @@ def require_model(model: Any, piecewise_linear: bool = False) -> Model:
 class Network(Model):
     """A model that may have inputs, a `readout` matrix, and the `clamp` of its training.
 
+    Its output is `readout @ z + readout_bias`, with relu(z) for z if `rectified_output`.
     The map itself never clamps: results beyond ±`clamp` are marked as not the model's.
     """
 
     readout: Any = None
+    readout_bias: Any = None
+    rectified_output: bool = False
     clamp: float | None = None
     s: Any = None
 
     def __post_init__(self) -> None:
         size = self._store_weights()
         if self.readout is not None:
-            self._store("readout", ("outputs", size))
+            size = len(self._store("readout", ("outputs", size)))
+        if self.readout_bias is not None:
+            self._store("readout_bias", (size,))
         if self.clamp is not None and self._store("clamp", ()) <= 0:
             raise ValueError(f"clamp must be positive, got {self.clamp}")
         if self.s is not None:
@@ -218,7 +223,9 @@ class Network(Model):
         if states.shape[-1:] != (self.size,):
             raise ValueError(f"z must end in an axis of {self.size} units, got {states.shape}")
         with np.errstate(all="ignore"):
-            return states if self.readout is None else states @ self.readout.T
+            output = np.maximum(states, 0) if self.rectified_output else states
+            output = output if self.readout is None else output @ self.readout.T
+            return output if self.readout_bias is None else output + self.readout_bias
 
     def outside_clamp(self, z: Floats) -> NDArray[np.bool_]:
         return np.asarray((np.abs(z) > (self.clamp or np.inf)).any(axis=-1))

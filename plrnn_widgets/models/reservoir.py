@@ -57,7 +57,10 @@ class EchoStateNetwork(Network):
         output = self.readout if readout is None else readout
         output = real_array("readout", output, ("outputs", self.size))
         feedback = real_array("W_fb", W_fb, (self.size, len(output)))
-        return dataclasses.replace(self, W=self.W + feedback @ output, readout=output)
+        offset = self.readout_bias if readout is None else None
+        bias = self.bias if offset is None else self.bias + feedback @ offset
+        changes = {"W": self.W + feedback @ output, "readout": output, "readout_bias": offset}
+        return dataclasses.replace(self, bias=bias, **changes)
 
     @classmethod
     def random(
