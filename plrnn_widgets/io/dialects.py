@@ -51,16 +51,17 @@ def interpret(content: Any, hints: Mapping[str, Any], side_file: Mapping[str, An
     if "" in entries:
         raise ValueError(f"expected arrays by name, got {reprlib.repr(content)}")
     groups = Weights.by_prefix(entries)
-    settings = Settings(hints, {**side_file, **stated_in(entries)})
-    prefix = _choose(groups, settings.get("key"), list(entries))
+    prefix = _choose(groups, hints.get("key"), list(entries))
     weights = groups[prefix]
+    side_file = side_file if _describes(side_file, weights) else {}
+    settings = Settings(hints, {**side_file, **stated_in(entries)})
     if "thetas" in weights and not prefix.endswith("latent_step"):
         _refuse_variational(weights, settings)
     model = _dialect(weights)(weights, settings)  # type: ignore[misc]
     readout = {"readout": settings.get("readout")}
     if "readout" not in settings:
         readout = _readout(model, groups, prefix, settings)
-    if isinstance(model, PLRNN | DendriticPLRNN) and settings.get("mean_centering"):
+    if settings.get("mean_centering"):
         model = _centred(model)
     model = dataclasses.replace(model, clamp=settings.get("clamp"), **readout)
     settings.refuse_unused(model)
@@ -85,6 +86,13 @@ def _choose(groups: Mapping[str, Weights], key: str | None, names: list[str]) ->
     if len(chosen) != 1:
         raise ValueError(f"expected key= to name one of the networks {found}, got {key!r}")
     return chosen[0]
+
+
+def _describes(side_file: Mapping[str, Any], weights: Weights) -> bool:
+    """False for the side file of a network of another size, which merely shares the folder."""
+    bias = weights.first_of("h", "h1", "p2h1")
+    sizes = [side_file[name] for name in ("latent_dim", "dim_z") if side_file.get(name)]
+    return not bias or all(size == weights.vector(bias).shape[-1] for size in sizes)
 
 
 def _dialect(weights: Weights) -> Callable[[Weights, Settings], Network] | None:
@@ -189,8 +197,10 @@ def _torch_rnn(weights: Weights, settings: Settings) -> Network:
     return recurrent_layer(W, W_in, bias, settings.get("nonlinearity"))
 
 
-def _centred(model: PLRNN | DendriticPLRNN) -> ShallowPLRNN:
+def _centred(model: Network) -> ShallowPLRNN:
     """Subtracting the mean is a matrix, so it moves into W2."""
+    if not isinstance(model, PLRNN | DendriticPLRNN):
+        raise ValueError(f"expected mean_centering only in a plain or dendritic PLRNN, got {model}")
     form = model.form
     W2 = form.W2 - form.W2.mean(axis=1, keepdims=True)
     return ShallowPLRNN(model.A, form.W1, W2, form.h1, form.h2, model.C)
@@ -215,6 +225,11 @@ def _readout(
                 continue
             if key == "B" and ("n_relu" in settings or ("alphas" in own and "H" in own)):
                 return _first_units(len(matrix), size)  # these programs' B makes the start state
+            bias = {"weight": "bias", "readout": "readout_bias", "B": "b"}[key]
+            if weights.has_exactly(bias) and weights.has_exactly(key):
+                offset = weights.optional_matrix(bias, rows=len(matrix))
+                if offset is not None and offset.shape[1] == 1:
+                    return {"readout": matrix, "readout_bias": offset[:, 0]}
             return {"readout": matrix}
     return {}
 

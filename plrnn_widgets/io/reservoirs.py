@@ -1,6 +1,7 @@
 """Layers of the form x' = f(W x + W_in s + bias): ReservoirPy's and torch's."""
 
 import dataclasses
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -24,13 +25,13 @@ def recurrent_layer(W: Any, W_in: Any, bias: Any, nonlinearity: Any, leak: Any =
             "which a PLRNN of the same size cannot express"
         )
     zeros = np.zeros(W.shape[0])
-    return PLRNN(zeros, W, zeros + bias, W_in)
+    return PLRNN(zeros, W, zeros + bias, W_in, rectified_output=True)
 
 
 def from_reservoirpy(node: Any) -> Network:
     """The model of an initialised ReservoirPy `Reservoir`, or of `reservoir >> readout`.
 
-    From the start `node.state["out"]`, its orbit is the output of `node.run`. A tanh reservoir
+    `model.observe` of its orbit from zero is the output of a fresh `node.run`. A tanh reservoir
     becomes an `EchoStateNetwork`, and a ReLU one without leak a `PLRNN` in the pre-activation.
     """
     reservoir, readout = _parts(node)
@@ -43,33 +44,28 @@ def from_reservoirpy(node: Any) -> Network:
     )
     if readout is None:
         return model
-    return dataclasses.replace(model, readout=readout.Wout.T)
+    offset = np.zeros(readout.Wout.shape[1]) + np.ravel(readout.bias)
+    return dataclasses.replace(model, readout=readout.Wout.T, readout_bias=offset)
 
 
 def _parts(node: Any) -> tuple[Any, Any]:
     """The reservoir and its linear readout, if any."""
-    nodes = getattr(node, "execution_order", [node])
-    kinds = [type(part).__name__ for part in nodes]
-    if any(delay for _, delay, _ in getattr(node, "edges", [])):
+    nodes, edges = getattr(node, "execution_order", [node]), getattr(node, "edges", [])
+    if any(delay for _, delay, _ in edges):
         raise ValueError(
             "expected a model without feedback. Load the reservoir alone, and close the loop "
             "with EchoStateNetwork.with_feedback"
         )
-    chain = len(getattr(node, "edges", [])) == len(nodes) - 1
-    core = [
-        part for part, kind in zip(nodes, kinds, strict=True) if kind not in ("Input", "Output")
-    ]
-    if chain and core and type(core[0]).__name__ == "Reservoir":
-        if len(core) == 1:
-            return core[0], None
-        if (
-            len(core) == 2
-            and hasattr(core[1], "Wout")
-            and core[1].input_dim in (None, core[0].units)
-        ):
-            return core[0], core[1]
+    core = [part for part in nodes if type(part).__name__ not in ("Input", "Output")]
+    kinds = [type(part).__name__ for part in core]
+    in_a_row = {(source, target) for source, _, target in edges} == set(pairwise(nodes))
+    if kinds == ["Reservoir"] and in_a_row:
+        return core[0], None
+    if kinds in (["Reservoir", readout] for readout in ("Ridge", "RLS", "LMS")) and in_a_row:
+        return core[0], core[1]
     raise ValueError(
-        f"expected a ReservoirPy Reservoir or reservoir >> readout, got {', '.join(kinds)}"
+        "expected a ReservoirPy Reservoir or reservoir >> readout, "
+        f"got {', '.join(kinds)}{'' if in_a_row else ' with further connections'}"
     )
 
 

@@ -46,7 +46,7 @@ class Settings:
             raise ValueError(f"expected {QUESTIONS['latent_model']}, got {hints['latent_model']!r}")
         self._hints = hints
         self._values = {**_translated(stated), **_translated(hints), **hints}
-        self._unused = {name for name, value in hints.items() if value is not None}
+        self._unused = {name for name, value in hints.items() if value is not None} - {"key"}
         self._unused -= {name for name in _SWITCHES if hints.get(name) is False}
 
     def __contains__(self, name: str) -> bool:

@@ -96,6 +96,7 @@ class Weights:
         except ValueError:
             return None
         fits = matrix.ndim == 2 and (rows == matrix.shape[0] or columns == matrix.shape[1])
+        fits &= self.has_exactly(name) or self.array(name).ndim == 2
         return matrix if fits and matrix.any() else None
 
     def input_matrix(self, size: int) -> Floats | None:
