@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from plrnn_widgets.checks import Floats, frozen, whole_number, within_memory
+from plrnn_widgets.checks import Floats, frozen, real_array, whole_number, within_memory
 from plrnn_widgets.dynamics.flock import DIVERGED, UNDECIDED, step_cost
 from plrnn_widgets.dynamics.scouting import Attractor, natural_scale
 from plrnn_widgets.dynamics.survey import MAX_STEPS, Survey
@@ -100,6 +100,15 @@ class Attractors(Fates):
         return f"Attractors({counted(len(self.starts), 'start')}: {self._outcomes()})"
 
 
+def read_starts(model: Model, starts: ArrayLike) -> Floats:
+    """Validate starts as (n, M). Those of a one-unit model may come as a plain list."""
+    given = real_array("starts", starts)
+    if not given.size:
+        raise ValueError("expected at least one start, got none")
+    flat = model.size == 1 and given.ndim == 1
+    return model.read_states("starts", given[:, None] if flat else given).reshape(-1, model.size)
+
+
 def sample_starts(model: Model, count: int, seed: int = 0) -> Floats:
     """Gaussian states from near the origin to well beyond the model's own scale.
 
@@ -140,11 +149,7 @@ def find_attractors(
     if np.ndim(starts) == 0:
         count, seed = whole_number("starts", starts), whole_number("seed", seed, 0)
         starts = sample_starts(require_model(model), count, seed)
-    elif require_model(model).size == 1 and np.ndim(starts) == 1:
-        starts = np.reshape(starts, (-1, 1))
-    states = model.read_states("starts", starts).reshape(-1, model.size)
-    if not len(states):
-        raise ValueError("expected at least one start, got none")
+    states = read_starts(require_model(model), starts)
     survey = Survey(model, np.abs(states).max(), known, max_steps)
     survey.rehearse(len(states), states.__getitem__)
     return Attractors(*survey.tidy(survey.settle(states.copy())), frozen(states))

@@ -19,6 +19,7 @@ UNDECIDED = -2
 Labels = NDArray[np.int32]
 
 _LANES = 256  # states that step together; their signals stay in the first cache
+_PICKED_UNITS = [], [[1]], [[1, 0]], [[0, 1]], [[1, 0], [0, 1]]
 _WORK_PER_BLOCK = 3e7  # weights × states × steps
 
 
@@ -45,7 +46,7 @@ class Flock:
 
     def __init__(self, model: Model, bound: float) -> None:
         self.model, self.bound = model, bound
-        self._planar = _planar_weights(model.form)
+        self._planar = planar_weights(model.form)[: 2 * (model.size == 2)]
         self._products = None
         if prefers_matrices(model):
             self._products = [matrix_product(m) for m in model.form[:3]]
@@ -111,13 +112,18 @@ class Flock:
             return A(columns) + W1(activity) + form.h1[:, None]
 
 
-def _planar_weights(form: Form) -> Floats:
-    """Rows (A, W, h) if the form is z' = A z + W relu(z) + h in the plane, and no rows if not."""
-    if form.smooth or len(form.h1) != 2 or form.h2.any() or len(form.h2) > 2:
+def planar_weights(form: Form) -> Floats:
+    """[A W h] if the form is z' = A z + W relu(z) + h in the plane, and no rows if it is not.
+
+    A map of the line gets a second unit that stays at zero.
+    """
+    size, W2 = len(form.h1), form.W2
+    if size > 2 or form.smooth or form.h2.any() or W2.tolist() not in _PICKED_UNITS:
         return np.zeros((0, 5))
-    if not (np.isin(form.W2, (0, 1)).all() and (form.W2.sum(axis=1) == 1).all()):
-        return np.zeros((0, 5))
-    return np.ascontiguousarray(np.column_stack([form.A, form.W1 @ form.W2, form.h1]))
+    weights = np.zeros((2, 5))
+    weights[:size, :size], weights[:size, 2 : 2 + size] = form.A, form.W1 @ W2
+    weights[:size, 4] = form.h1
+    return weights
 
 
 @kernel(fastmath={"contract"})

@@ -11,7 +11,7 @@ COLLAPSED = 1e-28  # a vector that keeps less of its squared length than this is
 
 @kernel(fastmath={"contract"})
 def step_with_tangents(wiring: Wiring, signals: Floats, tangents: Floats) -> None:
-    """`step_point`, and its derivative on the columns of `tangents`, whose rows are as `signals`."""
+    """`step_point`, and its derivative on the columns of `tangents` (rows as in `signals`)."""
     row_starts, columns, weights, _, size, inputs, hidden, smooth = wiring
     step_point(wiring, signals)
     first, count = np.uint64(size + inputs), np.uint64(tangents.shape[1])
