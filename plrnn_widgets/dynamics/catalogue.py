@@ -1,5 +1,8 @@
 """The list that a search fills: it verifies candidates, lists each cycle once, and counts work."""
 
+import contextlib
+from collections.abc import Callable, Iterator
+
 import numpy as np
 
 from plrnn_widgets.checks import Floats, frozen
@@ -19,10 +22,9 @@ from plrnn_widgets.dynamics.itineraries import (
 from plrnn_widgets.jit import kernel
 from plrnn_widgets.models.base import Model, require_model
 from plrnn_widgets.models.form import Form
-from plrnn_widgets.parallel import checkpoint
+from plrnn_widgets.parallel import checkpoint, progress
 
-LENGTHY = 1.5  # nominal seconds of work from which a search shows its progress
-
+_LENGTHY = 1.5  # nominal seconds of work from which a search shows its progress
 _RESIDUAL = 1e-8  # how far, relative to the cycle, the map may miss the next point
 _SECONDS_PER_CYCLE = 8e-6
 _SECONDS_PER_BLOCK = 0.01
@@ -44,6 +46,21 @@ class Catalogue:
         self.spent, self.bytes = 0.0, 0
         self.undecided = np.inf  # the least period at which rounding left a question open
         self._singular: set[tuple[int, bytes]] = set()
+
+    @contextlib.contextmanager
+    def progress(self, label: str, expected: float) -> Iterator[Callable[[], None]]:
+        """Yield `update()`, a checkpoint that also moves a bar if `expected` seconds are many."""
+        start, shown = self.spent, 0
+        with progress(label if expected > _LENGTHY else None, 100) as advance:
+
+            def update() -> None:
+                nonlocal shown
+                checkpoint()
+                percent = min(99, int(100 * (self.spent - start) / max(expected, _LENGTHY)))
+                advance(percent - shown)
+                shown = percent
+
+            yield update
 
     def add(self, batch: Batch, limit: float = np.inf) -> bool:
         """Keep the cycles that these itineraries hold. False if `spent` passed `limit` first."""

@@ -6,9 +6,6 @@ still become the largest rotation of a word. A cell is kept as its image, a poly
 coordinates (x, y, w), so that w = 0 reaches infinity.
 """
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
 from plrnn_widgets.checks import Floats
@@ -16,7 +13,6 @@ from plrnn_widgets.dynamics.catalogue import Catalogue
 from plrnn_widgets.dynamics.cycle import Patterns
 from plrnn_widgets.dynamics.itineraries import Batch, Integers
 from plrnn_widgets.jit import kernel
-from plrnn_widgets.parallel import checkpoint
 
 # Borders are moved by this much towards "on", so that a cycle on one lies inside a single cell.
 _NUDGE = 1e-12
@@ -35,7 +31,7 @@ class CellSearch:
         self.units = np.zeros((hidden, 5))  # W2 row, h2, W1 column
         self.units[:, :size], self.units[:, 2] = system.W2, system.h2
         self.units[:, 3 : 3 + size] = system.W1t
-        self.halves = _half_planes(self.units)
+        self.quadrants = _quadrants(self.units, size)
 
     def least_seconds(self) -> float:
         """A rough lower bound for one step: n lines in general position cost n³ / 6 tests."""
@@ -45,55 +41,55 @@ class CellSearch:
         lines = len(np.unique(np.arctan2(y, x)[offset != 0].round(9) % np.pi))
         return _SECONDS_PER_WORK * lines**3 / 12
 
-    def search(
-        self, done: int, depth: int, limit: float, tick: Callable[[int], Any]
-    ) -> Floats | None:
+    def search(self, done: int, depth: int, limit: float, expected: float) -> Floats | None:
         """List all cycles with `done` < period ≤ `depth`, or stop with None at `limit` seconds.
 
-        Returns the cost of each period.
+        Returns the cost of each period. `expected` is the total foreseen, for the progress bar.
         """
-        catalogue, hidden = self.catalogue, len(self.units)
+        catalogue, hidden, height = self.catalogue, len(self.units), len(self.quadrants)
         bits = depth * hidden
         corners = np.empty((256, 3))
-        corners[:8] = self.halves
-        stack = np.zeros((bits + 3, 6), np.int64)
-        stack[:2, 0], stack[:2, 1], stack[:2, 4] = (0, 4), 4, -1
-        word = np.zeros(bits, bool)
-        maps = np.zeros((depth + 1, 8))
+        corners[: 3 * height] = self.quadrants.reshape(-1, 3)
+        stack = np.zeros((bits + 5, 6), np.int64)
+        stack[:4, 0], stack[:4, 1], stack[:4, 4] = (0, 3, 6, 9), 3, -1
+        word, maps = np.zeros(bits, bool), np.zeros((depth + 1, 8))
         maps[0] = 1, 0, 0, 0, 1, 0, 1, 1
-        found, ends = np.empty(max(1 << 16, 2 * bits), bool), np.zeros(2048, np.int64)
-        work, height = np.zeros(depth, np.int64), 2
-        checks = np.zeros(depth)
-        while height:
-            checkpoint()
-            tick(0)  # lets a progress bar appear
-            before = work.sum()
-            height, count, crowded = _follow_cells(
-                self.affine, self.units, done, corners, stack, height, word, maps, found, ends, work
-            )
-            if crowded:
-                corners = np.vstack([corners, corners])
-            catalogue.spent += _SECONDS_PER_BLOCK + _SECONDS_PER_WORK * int(work.sum() - before)
-            batch = Batch(found[: ends[count]].reshape(-1, hidden), ends[: count + 1] // hidden)
-            followed = catalogue.spent
-            if not catalogue.add(batch, limit) or (height and catalogue.spent > limit):
-                return None
-            if count:
-                share = (catalogue.spent - followed) / count
+        found, ends = np.empty(max(1 << 16, 2 * bits), bool), np.zeros(1024, np.int64)
+        work, checks = np.zeros(depth, np.int64), np.zeros(depth)
+        with catalogue.progress(f"Complete search to period {depth}", expected) as update:
+            while height:
+                update()
+                before = work.sum()
+                height, count, crowded = _follow_cells(
+                    self.affine, self.units, done, corners, stack, height, word, maps, found, ends,
+                    work,
+                )  # fmt: skip
+                if crowded:
+                    corners = np.vstack([corners, corners])
+                catalogue.spent += _SECONDS_PER_BLOCK + _SECONDS_PER_WORK * int(work.sum() - before)
+                batch = Batch(found[: ends[count]].reshape(-1, hidden), ends[: count + 1] // hidden)
+                followed = catalogue.spent
+                if not catalogue.add(batch, limit) or (height and catalogue.spent > limit):
+                    return None
+                share = (catalogue.spent - followed) / max(1, count)
                 checks += share * np.bincount(batch.periods - 1, minlength=depth)
         # Earlier passes checked the shorter periods, at about the same cost for their work.
         checks[:done] = work[:done] * checks.sum() / max(1, work[done:].sum())
         return _SECONDS_PER_WORK * work + checks
 
 
-def _half_planes(units: Floats) -> Floats:
-    """The two sides of the first border, each as three directions and a point."""
-    a, b, c = next((row for row in units[:, :3].tolist() if row[0] or row[1]), (1.0, 0.0, 0.0))
-    length = max(abs(a), abs(b))
-    a, b, c = a / length, b / length, (c - _NUDGE) / length
-    point = [-a * c, -b * c, a * a + b * b]
-    along, back = [-b, a, 0], [b, -a, 0]
-    return np.array([along, [a, b, 0], back, point, along, [-a, -b, 0], back, point])
+def _quadrants(units: Floats, size: int) -> Floats:
+    """The plane as four triangles with two corners at infinity, cut along borders if it has them.
+
+    A line needs only two.
+    """
+    lines = [(a, b, c - _NUDGE) for a, b, c in units[:, :3].tolist() if a or b]
+    a, b, c = lines[0] if lines else (1.0, 0.0, 0.0)
+    d, e, f = next((ln for ln in lines if abs(a * ln[1] - b * ln[0]) > 0.1), (-b, a, 0.0))
+    determinant = a * e - b * d
+    origin = [(b * f - c * e) / determinant, (c * d - a * f) / determinant, 1]
+    signs = [(1, 1), (-1, 1), (1, -1), (-1, -1)][: 2 * size]
+    return np.array([[origin, [s * e, -s * d, 0], [-t * b, t * a, 0]] for s, t in signs])
 
 
 @kernel

@@ -6,11 +6,10 @@ import numpy as np
 
 from plrnn_widgets.checks import Floats
 from plrnn_widgets.dynamics.arrangement import regions, regions_seconds
-from plrnn_widgets.dynamics.catalogue import LENGTHY, Catalogue
+from plrnn_widgets.dynamics.catalogue import Catalogue
 from plrnn_widgets.dynamics.cells import CellSearch
 from plrnn_widgets.dynamics.itineraries import Batch
 from plrnn_widgets.dynamics.tree import search_tree, tree_seconds
-from plrnn_widgets.parallel import progress
 
 _FIRST_BITS = 12  # the first pass is so shallow that even 2^bits cells would be cheap
 _OVERRUN = 1.5  # work under way may exceed the budget by this factor
@@ -59,11 +58,9 @@ def _by_tree(catalogue: Catalogue, rounds: int, budget: float, insist: bool) -> 
     if few_regions:
         catalogue.add(Batch.stacked(regions(system)[:, None]))
         catalogue.spent = each[0]
-    todo = periods[int(few_regions) : feasible].tolist()
-    label = "Complete search" if costs[feasible - 1] > LENGTHY else None
-    with progress(label, sum(2 ** (period * hidden) for period in todo)) as advance:
-        for period in todo:
-            if not search_tree(catalogue, period, _OVERRUN * budget, advance):
+    with catalogue.progress("Complete search", costs[feasible - 1]) as update:
+        for period in periods[int(few_regions) : feasible].tolist():
+            if not search_tree(catalogue, period, _OVERRUN * budget, update):
                 return period // catalogue.phases - 1
     return feasible
 
@@ -74,30 +71,26 @@ def _by_cells(catalogue: Catalogue, rounds: int, budget: float, insist: bool) ->
     if cells.least_seconds() >= budget:
         return 0
     done, depth = 0, min(rounds, max(1, _FIRST_BITS // (phases * len(cells.units))))
-    limit, last = _OVERRUN * budget, False
-    with progress("Complete search" if budget > LENGTHY else None, rounds) as advance:
-        while depth > done:
-            costs = cells.search(done * phases, depth * phases, limit, advance)
-            if costs is None:
-                break
-            advance(depth - done)
-            if (done := depth) == rounds or last:
-                break
-            expected = _forecast(costs.reshape(-1, phases).sum(axis=1), rounds)
-            fitting = costs.sum() * _MAX_BYTES / max(1, catalogue.bytes)
-            left = min(budget - catalogue.spent, fitting)
-            depth = done + int(expected.searchsorted(left))
-            if insist and catalogue.spent > _PROBE:
-                if depth < rounds:
-                    return depth
-                limit *= 3  # the period that a refusal names must then be granted
-                continue
-            trusted = _TRUST * costs.sum() + 2e-3
-            if depth > done and expected[depth - done - 1] > trusted:
-                near = min(3 * trusted, left / _TRUST, 2 * _PROBE)
-                depth = min(depth, done + max(1, int(expected.searchsorted(near))))
-            else:
-                last = not insist
+    limit, foreseen, last = _OVERRUN * budget, cells.least_seconds(), False
+    while (costs := cells.search(done * phases, depth * phases, limit, foreseen)) is not None:
+        if (done := depth) == rounds or last:
+            break
+        expected = _forecast(costs.reshape(-1, phases).sum(axis=1), rounds)
+        left = min(budget - catalogue.spent, costs.sum() * _MAX_BYTES / max(1, catalogue.bytes))
+        further = int(expected.searchsorted(left))
+        trusted = _TRUST * costs.sum() + 2e-3
+        if insist and catalogue.spent > _PROBE:
+            if done + further < rounds:
+                return done + further
+            limit *= 3  # the period that a refusal names must then be granted
+        elif not further:
+            break
+        elif expected[further - 1] > trusted:
+            near = min(3 * trusted, left / _TRUST, 2 * _PROBE)
+            further = min(further, max(1, int(expected.searchsorted(near))))
+        else:
+            last = not insist
+        depth, foreseen = done + further, expected[further - 1]
     return done
 
 

@@ -9,20 +9,20 @@ import numpy as np
 
 from plrnn_widgets.checks import Floats, frozen, whole_number, within_memory
 from plrnn_widgets.dynamics import newton
-from plrnn_widgets.dynamics.catalogue import LENGTHY, Catalogue
+from plrnn_widgets.dynamics.catalogue import Catalogue
 from plrnn_widgets.dynamics.cycle import Cycle, Patterns, point_frame, spell
 from plrnn_widgets.dynamics.itineraries import Batch
 from plrnn_widgets.dynamics.returns import near_cycles
 from plrnn_widgets.dynamics.solving import read_itinerary
 from plrnn_widgets.dynamics.walks import HIT, SEEN, SINGULAR, TIRED, WALKING, Walker
 from plrnn_widgets.models.base import Model
-from plrnn_widgets.parallel import progress
 from plrnn_widgets.results import Result, counted
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _BITS_PER_BATCH = 1_000_000
+_SECONDS_PER_TURN = 0.5
 
 
 class Scyfi:
@@ -42,18 +42,18 @@ class Scyfi:
         finished = self.start_from(wanted, limit - seconds / 3)
         misses = dict.fromkeys(periods, 0)
         expected = 5 * self.outer * catalogue.system.seconds_per_solve(np.array(periods)).sum()
-        lengthy = min(expected, limit - catalogue.spent) > LENGTHY
-        with progress("SCYFI" if lengthy else None, len(periods)) as advance:
+        with catalogue.progress("SCYFI", min(expected, limit - catalogue.spent)) as update:
             while misses and catalogue.spent < limit:
                 # Shares fall off as 1 / period, since short cycles are the likelier to be found.
                 weights = np.cumsum([1 / period for period in reversed(misses)])[::-1]
                 for period, weight in zip(list(misses), weights.tolist(), strict=True):
                     share = (limit - catalogue.spent) / (period * weight)
                     if share > 0:
-                        misses[period] = self._draw(period, misses[period], catalogue.spent + share)
+                        until = catalogue.spent + min(share, _SECONDS_PER_TURN)
+                        misses[period] = self._draw(period, misses[period], until)
                     if misses[period] >= self.outer:
                         del misses[period]
-                        advance(1)
+                    update()
         return finished and not misses
 
     def start_from(self, seeds: Iterable[Floats], limit: float = np.inf) -> bool:

@@ -7,7 +7,7 @@ nearly all their work. With generic θ a pivot vanishes only if every leaf below
 """
 
 import threading
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
@@ -36,7 +36,9 @@ def tree_seconds(system: Balanced, period: int) -> float:
     return setup + _SECONDS_PER_LEAF * 2.0**bits if bits <= MAX_BITS else np.inf
 
 
-def search_tree(catalogue: Catalogue, period: int, limit: float, advance: Any) -> bool:
+def search_tree(
+    catalogue: Catalogue, period: int, limit: float, update: Callable[[], None]
+) -> bool:
     """List all cycles whose period divides `period`. False if `limit` was spent first."""
     hidden = len(catalogue.system.h2)
     bits = period * hidden
@@ -64,7 +66,7 @@ def search_tree(catalogue: Catalogue, period: int, limit: float, advance: Any) -
                 batch = Batch.stacked(patterns.reshape(len(patterns), period, hidden))
                 if not catalogue.add(batch, limit) or (part.start and catalogue.spent > limit):
                     return False
-        advance(leaves)
+        update()
         if catalogue.spent > limit and first + span < 1 << bits:
             return False
     return True
