@@ -1,0 +1,201 @@
+"""Draws a scene on a canvas: basins, borders, attractors, cycles, and their legend."""
+
+from typing import Any
+
+import numpy as np
+
+from plrnn_widgets.dynamics.attractors import match_attractors
+from plrnn_widgets.dynamics.basins import UNDECIDED
+from plrnn_widgets.widgets import palette
+from plrnn_widgets.widgets.canvas import Canvas, Key
+from plrnn_widgets.widgets.layers import Points
+from plrnn_widgets.widgets.portrait_geometry import borders, flatten, graph, path
+from plrnn_widgets.widgets.portrait_scene import Scene
+
+_MOST_MARKERS = 300
+_MOST_BORDERS = 200
+_MOST_NAMED = 8
+_LONGEST_MARKED_PERIOD = 100
+
+
+class PortraitPicture:
+    """The layers of a phase portrait. `colours` has one entry for each attractor on show."""
+
+    def __init__(self, canvas: Canvas) -> None:
+        self.canvas = canvas
+        self.basins, self.clouds = canvas.raster(), canvas.raster()
+        self.borders = canvas.curves(palette.INK, 1, "dashed", opacity=0.5)
+        self.diagonal = canvas.curves(palette.GREY, 1)
+        self.graph = canvas.curves(width=2.4)
+        self.stable_manifolds = canvas.curves(width=1.4)
+        self.unstable_manifolds = canvas.curves(width=1.8, style="dotted")
+        self.loops = canvas.curves(width=1.6, opacity=0.9)
+        self.highlight = canvas.curves(width=2)
+        self.orbit = canvas.curves(width=1, opacity=0.55)
+        self.orbit_points = canvas.points(size=12)
+        self.virtual = canvas.points(size=70, filled=False, marker="crosshair")
+        self.slow = canvas.points(size=60, filled=False, marker="square")
+        self.continua = canvas.curves(width=4)
+        self.unstable = canvas.points(size=50, filled=False)
+        self.stable = canvas.points(size=80)
+        self.rings = canvas.points(size=280, filled=False)
+        self.colours: list[str] = []
+        self._attractors: tuple[Any, ...] = ()
+        self._keys: dict[str, list[Key]] = {"scene": [], "overlays": []}
+
+    def show(self, scene: Any) -> None:
+        self._keep_colours(scene.attractors or ())
+        keys = [*self._show_basins(scene), *self._show_cycles(scene), *self._show_lines(scene)]
+        self._set_keys("scene", keys)
+
+    def show_overlays(self, scene: Any, virtual: Any, manifolds: Any) -> None:
+        keys = []
+        self.virtual.show([] if virtual is None else self._in_view(scene, virtual.points))
+        if virtual is not None:
+            keys.append(Key("virtual fixed point", symbol="×"))
+        for layer, side in (self.stable_manifolds, "stable"), (self.unstable_manifolds, "unstable"):
+            layer.show([] if manifolds is None else [scene.plane.project(getattr(manifolds, side))])
+        if manifolds is not None:
+            keys += [Key("stable manifold", symbol="―"), Key("unstable manifold", symbol="┈")]
+        self._set_keys("overlays", keys)
+
+    def show_highlight(self, scene: Any, cycle: Any) -> None:
+        points = np.empty((0, scene.model.size)) if cycle is None else cycle.points
+        self.rings.show(flatten(scene.plane, points[:_LONGEST_MARKED_PERIOD]))
+        self.highlight.show([_loop(scene, points)] if len(points) > 1 else [])
+
+    def show_orbit(self, scene: Any, orbit: Any) -> None:
+        self.orbit.show([] if orbit is None else [path(scene.plane, orbit)])
+        marked = orbit is not None and scene.model.size > 1
+        self.orbit_points.show(flatten(scene.plane, orbit[:80]) if marked else [])
+
+    def _set_keys(self, part: str, keys: list[Key]) -> None:
+        self._keys[part] = keys
+        self.canvas.set_legend([key for keys in self._keys.values() for key in keys])
+
+    def _keep_colours(self, attractors: tuple[Any, ...]) -> None:
+        """An attractor has the colour of its period, or the one it had a moment ago."""
+        colours = [
+            "" if old is None or self._attractors[old].period != new.period else self.colours[old]
+            for new, old in zip(
+                attractors, match_attractors(self._attractors, attractors), strict=True
+            )
+        ]
+        for index, attractor in enumerate(attractors):
+            colours[index] = colours[index] or palette.attractor_colour(attractor.period, colours)
+        self._attractors, self.colours = attractors, colours
+
+    def _show_basins(self, scene: Any) -> list[Key]:
+        basins = scene.basins
+        if basins is None:
+            self.basins.clear()
+            named = zip(self._attractors[:_MOST_NAMED], self.colours, strict=False)
+            return [Key(attractor.name, colour, "●") for attractor, colour in named]
+        cycle = 25 * len(palette.CATEGORIES)  # a picture has 256 colours, and the spare ones repeat
+        labels = basins.labels
+        if len(self.colours) > cycle:
+            labels = np.where(labels < 0, labels, labels % cycle)
+        wash = palette.WASH * (1 if scene.model.size == 2 else 0.6)
+        colours = [palette.UNDECIDED, palette.DIVERGED, *self.colours]
+        faded = [palette.faded(colour, wash) for colour in colours]
+        self.basins.show(labels - UNDECIDED, faded, scene.xlim, scene.ylim)
+        outcomes = [
+            (name + " (outside the clamp)" * attractor.outside_clamp, share, colour, "●")
+            for attractor, name, share, colour in zip(
+                basins.attractors, basins.names, basins.shares, self.colours, strict=True
+            )
+        ]
+        if rest := outcomes[_MOST_NAMED:]:
+            others = f"{len(rest)} more", sum(outcome[1] for outcome in rest), palette.INK, "●"
+            outcomes[_MOST_NAMED:] = [others]
+        if basins.diverged:
+            outcomes.append(("diverges", basins.diverged, palette.DIVERGED, "■"))
+        if basins.undecided:
+            outcomes.append(("undecided", basins.undecided, palette.INK, "□"))
+        return [Key(f"{name}: {_percent(share)}", *look) for name, share, *look in outcomes]
+
+    def _show_cycles(self, scene: Any) -> list[Key]:
+        pairs = list(zip(self._attractors, self.colours, strict=True))
+        stable = [(each.points, colour) for each, colour in pairs if _is_marked(each)]
+        clouds = [(each, colour) for each, colour in pairs if not _is_marked(each)]
+        drawn = {each.cycle.key for each, _ in pairs if each.cycle is not None}
+        unstable, continua = [], []
+        for cycle in scene.cycles:
+            look = cycle.points, palette.period_colour(cycle.period)
+            if cycle.ends is not None:
+                continua += [
+                    (flatten(scene.plane, ends), look[1]) for ends in cycle.ends.swapaxes(0, 1)
+                ]
+            elif not cycle.stable:
+                unstable.append((cycle.points, palette.GREY if cycle.outside_clamp else look[1]))
+            elif cycle.key not in drawn:
+                stable.append(look)
+        self._show_markers(self.stable, scene, stable)
+        self._show_markers(self.unstable, scene, unstable)
+        self.continua.show([line for line, _ in continua], [colour for _, colour in continua])
+        self._show_clouds(scene, clouds, stable)
+        slow = [] if scene.slow is None else self._in_view(scene, scene.slow.points)
+        self.slow.show(slow)
+        present = {
+            Key("unstable", symbol="○"): len(self.unstable.mark.x),
+            Key("outside the clamp", palette.GREY, "○"): any(
+                c == palette.GREY for _, c in unstable
+            ),
+            Key("continuum", symbol="―"): continua,
+            Key("slow point", symbol="□"): len(slow),
+        }
+        return [key for key, shown in present.items() if shown]
+
+    def _show_clouds(self, scene: Any, clouds: list[Any], stable: list[Any]) -> None:
+        """Aperiodic attractors: a line where the orbit moves smoothly, otherwise dots."""
+        lines = [(_loop(scene, p), c) for p, c in stable if scene.model.size == 1 and len(p) > 1]
+        dots = []
+        for attractor, colour in clouds:
+            points = flatten(scene.plane, attractor.points)
+            if scene.model.size == 1:
+                lines.append((path(scene.plane, attractor.points[:60]), colour))
+            elif np.abs(np.diff(points, axis=0)).mean() < 0.03 * np.ptp(points, axis=0).max():
+                lines.append((points[:2500], colour))
+            else:
+                dots.append((points, colour))
+        self.loops.show([line for line, _ in lines], [colour for _, colour in lines])
+        if dots:
+            points, colours = zip(*dots, strict=True)
+            self.clouds.show_dots(points, colours, scene.xlim, scene.ylim, (260, 260))
+        else:
+            self.clouds.clear()
+
+    def _show_lines(self, scene: Any) -> list[Key]:
+        model, cobweb = scene.model, scene.model.size == 1
+        self.graph.show([graph(model, scene.xlim)] if cobweb else [])
+        self.diagonal.show([np.transpose([scene.xlim, scene.xlim])] if cobweb else [])
+        lines = borders(model, scene.plane, scene.xlim, scene.ylim)
+        shown = 0 < len(lines) <= _MOST_BORDERS
+        self.borders.mark.opacities = [0.5 if len(lines) < 12 else 0.18]
+        self.borders.show(list(lines) if shown else [])
+        return [Key("border", symbol="┄")] * shown
+
+    def _show_markers(self, layer: Points, scene: Scene, sets: list[Any]) -> None:
+        points = [self._in_view(scene, states) for states, _ in sets]
+        colours = [c for part, (_, c) in zip(points, sets, strict=True) for _ in range(len(part))]
+        layer.show(np.vstack([np.empty((0, 2)), *points])[:_MOST_MARKERS], colours[:_MOST_MARKERS])
+
+    @staticmethod
+    def _in_view(scene: Any, states: Any) -> Any:
+        points = flatten(scene.plane, states)
+        low, high = np.transpose([scene.xlim, scene.ylim])
+        return points[((low <= points) & (points <= high)).all(axis=1)][:_MOST_MARKERS]
+
+
+def _is_marked(attractor: Any) -> bool:
+    return attractor.period is not None and attractor.period <= _LONGEST_MARKED_PERIOD
+
+
+def _loop(scene: Any, points: Any) -> Any:
+    return path(scene.plane, np.vstack([points, points[:1]]))
+
+
+def _percent(share: float) -> str:
+    if 0 < share < 0.001:
+        return "under 0.1%"
+    return "100%" if share == 1 else f"{min(share, 0.999):.1%}"
