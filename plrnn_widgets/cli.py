@@ -82,7 +82,7 @@ def _takes_a_value(word: str) -> bool:
     from jupyter_server.serverapp import ServerApp
     from jupyterlab.labapp import LabApp
 
-    return word[2:] not in {**ServerApp.flags, **LabApp.flags}
+    return word[2:] not in {**ServerApp.flags, **LabApp().flags}
 
 
 def _copy(folder: Path, solutions: bool) -> Path:

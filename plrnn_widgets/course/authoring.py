@@ -15,9 +15,8 @@ from nbclient import NotebookClient
 from nbformat import NotebookNode
 from PIL import Image
 
-from plrnn_widgets.course.copies import read_notebook, student_copy
+from plrnn_widgets.course.copies import read_notebook, student_copy, write_notebook
 from plrnn_widgets.course.exercises import OPENINGS
-from plrnn_widgets.io.saving import replacing
 
 _MAX_PREVIEW_BYTES = 40_000
 _METADATA = {
@@ -57,8 +56,7 @@ def refresh(path: Path) -> NotebookNode:
             data.pop("application/vnd.jupyter.widget-view+json", None)
             if "image/png" in data and len(preview := _shrunk(data.pop("image/png"))):
                 data["image/png"] = preview
-    with replacing(path) as stream:
-        stream.write(f"{nbformat.writes(notebook)}\n".encode())
+    write_notebook(notebook, path)
     return notebook
 
 

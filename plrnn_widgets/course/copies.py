@@ -3,12 +3,13 @@
 import ast
 import copy
 import re
+from importlib.resources import files
 from pathlib import Path
 
 import nbformat
 from nbformat import NotebookNode
 
-from plrnn_widgets import lessons
+from plrnn_widgets.io.saving import replacing
 
 _MARKER = re.compile(r"#\s*solution\s*$", re.IGNORECASE)
 _BLOCK = re.compile(
@@ -24,11 +25,16 @@ _MAGIC = re.compile(r"^([ \t]*)[%!][a-z].*$", re.MULTILINE)
 
 def masters() -> list[Path]:
     """The lessons that come with the package, in the order of the course."""
-    return sorted(Path(lessons.__file__).parent.glob("[0-9]*.ipynb"))
+    return sorted(Path(str(files("plrnn_widgets.lessons"))).glob("[0-9]*.ipynb"))
 
 
 def read_notebook(path: Path) -> NotebookNode:
     return nbformat.read(path, as_version=4)
+
+
+def write_notebook(notebook: NotebookNode, path: Path) -> None:
+    with replacing(path) as stream:
+        stream.write(f"{nbformat.writes(notebook)}\n".encode())
 
 
 def without_solutions(source: str) -> str:
@@ -118,15 +124,12 @@ def copy_name(master: Path, solutions: bool) -> str:
 
 def copy_lessons(folder: Path, solutions: bool = False) -> dict[Path, bool]:
     """Write the copies that `folder` lacks, and say of each whether it is new."""
-    from plrnn_widgets.io.saving import replacing
-
     folder.mkdir(parents=True, exist_ok=True)
     written = {}
     for master in masters():
         path = folder / copy_name(master, solutions)
         written[path] = not path.exists()
         if written[path]:
-            notebook = (lecturer_copy if solutions else student_copy)(read_notebook(master))
-            with replacing(path) as stream:
-                stream.write(f"{nbformat.writes(notebook)}\n".encode())
+            make_copy = lecturer_copy if solutions else student_copy
+            write_notebook(make_copy(read_notebook(master)), path)
     return written

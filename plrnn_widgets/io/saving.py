@@ -1,6 +1,7 @@
 """The package's own file format. Every later release must still open version 1."""
 
 import contextlib
+import dataclasses
 import importlib
 import json
 import os
@@ -23,11 +24,14 @@ _MODULES = {  # the only classes that a file can name
     "PlanarMap": "models.maps",
     "SkewTentMap": "models.maps",
     "EchoStateNetwork": "models.reservoir",
+    "SwitchedSystem": "echo",
+    "RepetitionShift": "echo",
+    "TrainingRun": "training",
 }
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a model, so that `load` gives it back exactly.
+    """Write a model, training run, switched system or shift, so that `load` gives it back exactly.
 
     The file is JSON if `path` ends in .json, and otherwise an .npz archive. A failed write leaves
     the file that was there untouched.
@@ -50,7 +54,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         if arrays is None:
             stream.write(json.dumps({_MARK: header}).encode())
         else:
-            np.savez_compressed(stream, **{_MARK: json.dumps(header)}, **arrays)
+            arrays[_MARK] = json.dumps(header)
+            np.savez_compressed(stream, **arrays)
 
 
 @contextlib.contextmanager
@@ -79,7 +84,15 @@ def _encode(value: Any, name: str, arrays: dict[str, Any] | None) -> Any:
         return {k: _encode(v, f"{name}.{k}".lstrip("."), arrays) for k, v in items.items()}
 
     if type(value).__name__ in _MODULES:
-        return {"class": type(value).__name__, "arguments": each(value.arguments)}
+        given = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        if given.pop("functions", None):
+            raise ValueError(f"expected a system built on a model, got {value!r}, which are code")
+        arguments = {key: argument for key, argument in given.items() if argument is not None}
+        return {"class": type(value).__name__, "arguments": each(arguments)}
+    if isinstance(value, dict):
+        return {"dict": each(value)}
+    if isinstance(value, list | tuple):
+        return list(each(dict(enumerate(value))).values())
     if isinstance(value, np.ndarray):
         if arrays is None:
             return {"dtype": value.dtype.name, "shape": value.shape, "values": value.tolist()}
@@ -119,7 +132,11 @@ def _decode(node: Any, arrays: Mapping[str, Any]) -> Any:
             if name not in _MODULES:
                 raise ValueError(f"expected one of {', '.join(_MODULES)}, got the class {name!r}")
             build = getattr(importlib.import_module(f"plrnn_widgets.{_MODULES[name]}"), name)
-            return build(**{key: _decode(child, arrays) for key, child in arguments.items()})
+            return build(**_decode({"dict": arguments}, arrays))
+        case {"dict": items}:
+            return {key: _decode(child, arrays) for key, child in items.items()}
+        case list():
+            return [_decode(child, arrays) for child in node]
         case {"array": name}:
             return arrays[name]
         case {"dtype": dtype, "shape": shape, "values": values}:
