@@ -9,6 +9,7 @@ from plrnn_widgets.checks import real_array, real_number, whole_number
 
 THRESHOLD = 2.0
 WINDOW = 10
+_MEMORY = 5  # windows
 _FITTED = 1e-3
 
 
@@ -22,17 +23,18 @@ class LossJump(NamedTuple):
 def loss_jumps(
     losses: ArrayLike, threshold: float = THRESHOLD, window: int = WINDOW
 ) -> tuple[LossJump, ...]:
-    """Where the loss changes by a factor of `threshold` or more within `window` updates.
+    """Where the loss suddenly changes by a factor of `threshold` or more within `window` updates.
 
-    A running median over 2 (`window` // 2) + 1 updates first removes the noise of the batches.
-    Overlapping windows that pass in one direction are a single jump, placed where the loss changes
-    most in one update. Losses below 1/1000 of the curve's starting level count as that much, so the
-    last digits of a perfect fit make no jumps.
+    Sudden means by more than over the five windows before, so steady convergence is no jump
+    however fast it is, and neither is the fall in the first window. A running median over one
+    window first removes the noise of the batches, and with it any spike of half a window or less.
+    Losses below 1/1000 of the starting level count as that much. Overlapping windows that pass in
+    one direction are a single jump, placed where the loss changes most in one update.
 
     >>> pw.training.loss_jumps([1.0] * 50 + [0.25] * 50)
     (LossJump(update=50, factor=0.25),)
     """
-    from scipy.ndimage import find_objects, label, median_filter
+    from scipy.ndimage import median_filter
 
     if real_number("threshold", threshold) <= 1:
         raise ValueError(f"threshold must be a factor above 1, got {threshold}")
@@ -45,11 +47,14 @@ def loss_jumps(
         return ()
     smooth = median_filter(curve, window // 2 * 2 + 1, mode="nearest")
     smooth = np.maximum(smooth, max(_FITTED * smooth[0], np.finfo(float).tiny))
-    change = np.log(smooth[window:]) - np.log(smooth[:-window])
+    logs, now = np.log(smooth), np.arange(window, len(curve) - window)
+    change = logs[now + window] - logs[now]
+    earlier = logs[now] - logs[np.maximum(0, now - _MEMORY * window)]
     jumps = []
     for sign in (-1, 1):
-        for (passing,) in find_objects(label(sign * change >= np.log(threshold))[0]):
-            stretch = smooth[passing.start : passing.stop + window]
-            update = passing.start + 1 + int((sign * np.diff(stretch)).argmax())
+        passing = now[sign * change >= np.maximum(np.log(threshold), sign * earlier)]
+        for starts in filter(len, np.split(passing, np.flatnonzero(np.diff(passing) > window) + 1)):
+            stretch = smooth[starts[0] : starts[-1] + window + 1]
+            update = int(starts[0] + 1 + (sign * np.diff(stretch)).argmax())
             jumps.append(LossJump(update, float(stretch.max() / stretch.min()) ** sign))
     return tuple(sorted(jumps))

@@ -28,7 +28,7 @@ _BLOCKS = 64
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Landscape(Result):
-    """`loss[row, column]` is the loss at `y[row]` and `x[column]`; it is inf where a run diverges."""
+    """`loss[row, column]` is the loss at `y[row]` and `x[column]`, or inf if it overflows."""
 
     x: Floats
     y: Floats
@@ -129,7 +129,7 @@ def _fill_squares(
     ends: NDArray[np.int64], alpha: float, interval: int, xs: Floats, ys: Floats, weights: Floats,
     signals: Floats, squares: Floats,
 ) -> None:  # fmt: skip
-    """Each weight is `terms[:, entry]` · (1, x, y, xy), since a form is affine in each parameter."""
+    """A weight is `terms[:, entry]` · (1, x, y, xy): a form is affine in each parameter."""
     for row in range(len(xs)):
         x, y = load(xs, row), load(ys, row)
         for entry in varying:

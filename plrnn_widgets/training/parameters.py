@@ -41,7 +41,7 @@ class Packing:
         return self.model.replace(self.named(vector))
 
     def free(self, frozen: Frozen) -> np.ndarray:
-        """Which entries may change, given addresses, or masks by name that are true where frozen."""
+        """Which entries may change, given the frozen addresses, or masks of them by name."""
         free = np.ones(self.count, dtype=bool)
         views = self.named(free)
         if not isinstance(frozen, Iterable):

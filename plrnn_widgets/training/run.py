@@ -75,7 +75,7 @@ class TrainingRun(Result):
         self, max_period: int = 4, *, threshold: float = THRESHOLD, window: int = WINDOW,
         executor: Executor | None = None,
     ) -> "TrainingEvents":  # fmt: skip
-        """The events between the snapshots, beside the loss jumps: see `checkpoint_bifurcations`."""
+        """Events between snapshots, beside the loss jumps: see `checkpoint_bifurcations`."""
         from plrnn_widgets.training.events import checkpoint_bifurcations
 
         return checkpoint_bifurcations(
@@ -91,7 +91,8 @@ class TrainingRun(Result):
         kept = "the last one with a finite loss" if len(self.losses) else "the untrained one"
         return (
             f"Training {self._outcome()}: the loss or its gradient was not finite. The run's model "
-            f"is {kept}. Try standardised data, more teacher_forcing, a lower learning_rate, or clip."
+            f"is {kept}. Try standardised data, more teacher_forcing, a lower learning_rate, "
+            "or clip."
         )
 
     def _outcome(self) -> str:

@@ -22,7 +22,7 @@ class Settings:
     forcing_interval: int = 1
     optimizer: str = "adam"
     learning_rate: Any = (1e-2, 1e-4)
-    clip: float | None = None
+    clip: Any = "auto"
     batch_size: int = 16
     sequence_length: int | None = None
     look_ahead: float | None = None
@@ -52,6 +52,8 @@ class Settings:
         self.snapshots = whole_number("snapshots", self.snapshots, 2)
         if self.sequence_length is not None:
             self.sequence_length = whole_number("sequence_length", self.sequence_length, 2)
+        if isinstance(self.clip, str) and self.clip == "auto":
+            self.clip = 1.0 if self.optimizer == "adam" else None
         for name, floor in ("clip", 0), ("look_ahead", 1):
             if (value := getattr(self, name)) is not None:
                 if real_number(name, value) <= floor:

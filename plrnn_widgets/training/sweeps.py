@@ -13,7 +13,7 @@ from plrnn_widgets.training.lanes import load, store, tanh_rows, total, where_po
 
 
 class Graph(NamedTuple):
-    """Compressed rows that compute φ, then z', then the output y, of the signals [z, s, 1, φ, z', y].
+    """Compressed rows that compute φ, z' and the output y in the signals [z, s, 1, φ, z', y].
 
     Unlike a model's `Wiring` it has a place for each weight that may become non-zero.
     """
@@ -153,7 +153,7 @@ def sweep_backward(
 ) -> None:  # fmt: skip
     """Undo those steps, adding the gradient of ½ Σ `scale[0]` error² to `gradient`.
 
-    `adjoints` mirrors `signals` and starts at zero. φ is computed again, which keeps the tape short.
+    `adjoints` mirrors `signals` and starts at zero. φ is computed again, to keep the tape short.
     """
     size, hidden, observed = graph.size, graph.hidden, graph.observed
     offset = size + graph.inputs + 1

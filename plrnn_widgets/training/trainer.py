@@ -15,7 +15,7 @@ from plrnn_widgets.parallel import progress
 from plrnn_widgets.training.batches import Batches
 from plrnn_widgets.training.forcing import contracting_strength
 from plrnn_widgets.training.gradient import Objective
-from plrnn_widgets.training.look_ahead import leaves_rest
+from plrnn_widgets.training.look_ahead import comes_to_rest
 from plrnn_widgets.training.parameters import Frozen
 from plrnn_widgets.training.run import TrainingRun
 from plrnn_widgets.training.settings import Settings
@@ -128,7 +128,7 @@ class Trainer:
             return
         if settings.look_ahead is not None:
             ahead = self._valid(vector - settings.look_ahead * step)
-            if self._leaves_rest(vector, ahead) and self._objective(ahead, batch, alpha)[0] < loss:
+            if self._objective(ahead, batch, alpha)[0] < loss and self._leaves_rest(vector, ahead):
                 following = ahead
                 self._leaps.add(done)
         self._history[:, done] = loss, norm, alpha
@@ -151,8 +151,8 @@ class Trainer:
     def _leaves_rest(self, vector: Floats, ahead: Floats) -> bool:
         if not np.isfinite(ahead).all():
             return False
-        model = self._packing.rebuilt(vector)
-        return leaves_rest(model, self._packing.rebuilt(ahead), self.trials.first_state(model))
+        start, rebuilt = self.trials.first_state(self._packing.model), self._packing.rebuilt
+        return not comes_to_rest(rebuilt(ahead), start) and comes_to_rest(rebuilt(vector), start)
 
     def _keep_snapshot(self) -> None:
         """Keep evenly spaced snapshots, and every second one when room runs out."""
@@ -187,7 +187,8 @@ def train(
     optimizer : "adam" (the default) or "sgd".
     learning_rate : a number, or rates that the run passes through geometrically at even
         intervals. The default is (1e-2, 1e-4).
-    clip : the largest norm of a gradient; longer ones are scaled down. The default is no limit.
+    clip : the largest norm of a gradient; longer ones are scaled down. None is no limit, and the
+        default for SGD. For Adam it is 1, since one explosion would stall it for a long time.
     batch_size : how many sequences an update draws, 16 by default. If there are no more than
         that, each update uses them all.
     sequence_length : by default 100, or whole trials if there are several of up to 500 steps.

@@ -13,29 +13,43 @@ _SHAPES = "(time, observed) or (trial, time, observed)"
 
 
 class Trials(NamedTuple):
-    """The trials end to end. A row is [x, s], followed by B⁺x if the model has a readout B."""
+    """The trials end to end. A row is [x, s], followed by B⁺x if the model has a readout B.
+
+    x is the data less the readout's `bias`.
+    """
 
     series: Floats
     starts: NDArray[np.int64]
     lengths: NDArray[np.int64]
     observed: int
     readout: Floats | None
+    bias: Floats
 
     @classmethod
     def of(cls, model: Model, data: Any, inputs: Any = None) -> "Trials":
         readout = getattr(require_model(model), "readout", None)
+        if getattr(model, "rectified_output", False):
+            raise ValueError(
+                "teacher forcing inverts the readout, so it expected a linear one, "
+                f"got the rectified output of {model!r}"
+            )
         trials = _split("data", data)
         for trial in trials:
             _check_shape(model, readout, trial.shape, trials[0].shape[1])
         lengths = np.array([len(trial) for trial in trials])
-        x = np.concatenate(trials)
+        bias = model.observe(np.zeros(model.size))[: trials[0].shape[1]]
+        x = np.concatenate(trials) - bias
         columns = [x, _read_inputs(model, inputs, lengths)]
         if readout is not None:
             columns.append(x @ np.linalg.pinv(readout).T)
-        return cls(np.hstack(columns), lengths.cumsum() - lengths, lengths, x.shape[1], readout)
+        starts = lengths.cumsum() - lengths
+        return cls(np.hstack(columns), starts, lengths, len(bias), readout, bias)
 
     def trial(self, index: int) -> Floats:
         return self.series[self.starts[index] :][: self.lengths[index]]
+
+    def observations(self, index: int = 0) -> Floats:
+        return self.trial(index)[:, : self.observed] + self.bias
 
     def first_state(self, model: Model, index: int = 0) -> Floats:
         """The state in which a trial starts. Unobserved units are zero."""
