@@ -79,10 +79,9 @@ def _with_values_attached(words: list[str]) -> list[str]:
 def _takes_a_value(word: str) -> bool:
     if not word.startswith("--") or "=" in word or word in ("--", *_OWN_SWITCHES):
         return False
-    from jupyter_server.serverapp import ServerApp
     from jupyterlab.labapp import LabApp
 
-    return word[2:] not in {**ServerApp.flags, **LabApp().flags}
+    return word[2:] not in LabApp.flags
 
 
 def _copy(folder: Path, solutions: bool) -> Path:
