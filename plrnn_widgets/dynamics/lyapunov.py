@@ -106,7 +106,7 @@ def lyapunov_spectrum(
     basis, growth = _complete(np.zeros((count, size))), np.zeros(count)
     advance = _advancer(model, state, basis, growth)
     length = max(1, _WORK_PER_BLOCK // (count * (step_cost(model) + count * size)))
-    with progress("Lyapunov spectrum" if steps > 10 * length else None, steps) as tick:
+    with progress("Lyapunov spectrum" if steps > 1000 * length else None, steps) as tick:
         for first, last in (0, transient), (transient, steps):
             growth[:] = 0
             _complete(basis)

@@ -151,9 +151,11 @@ def orbit_diagram(
         for stretch in stretches:
             work = functools.partial(_observe, run, stretch * transient)
             blocks = [(places[block], states[block]) for block in slices(len(places), run.lanes)]
-            parts, escapes = zip(*spread(work, blocks, "Orbit diagram", executor), strict=True)
+            slow = run.sweep.cost * len(places) * (stretch * transient + run.window) > 2e9
+            outcomes = spread(work, blocks, "Orbit diagram" if slow else None, executor)
+            parts, escapes = zip(*outcomes, strict=True)
             rows, diverged[np.concatenate(escapes)] = _Rows.joined(*parts), True
-            beside_cycle = np.isin(rows.places, rows.places[rows.periods > 0])
+            beside_cycle = np.bincount(rows.places, rows.periods)[rows.places] > 0
             doubtful = (rows.periods == 0) & (beside_cycle | (rows.exponents < _NEUTRAL))
             again = (doubtful | rows.growing) & (stretch != stretches[-1])
             settled.append(rows.where(~again & ~rows.growing))
@@ -215,7 +217,15 @@ class _Run(NamedTuple):
 
     @property
     def lanes(self) -> int:
-        return 256 if self.sweep.cost < 50 else 128 if self.sweep.cost < 5000 else 32
+        return (
+            1000
+            if self.sweep.planar
+            else 248
+            if self.sweep.cost < 50
+            else 120
+            if self.sweep.cost < 5000
+            else 32
+        )
 
 
 def _observe(run: _Run, transient: int, block: tuple[Integers, Floats]) -> tuple[_Rows, Integers]:
@@ -225,18 +235,18 @@ def _observe(run: _Run, transient: int, block: tuple[Integers, Floats]) -> tuple
     run.sweep.advance(values, states, transient)
     history = run.sweep.record(values, states, run.window, run.probes)
     bounded = np.abs(states).max(axis=0) <= run.bound
-    periods, ranges = np.zeros(len(places), np.int64), np.empty((4, len(places)))
+    periods, ranges = np.zeros(len(places), np.int64), np.vstack([history[0], history[0]])
     _find_periods(history, run.floor, periods, ranges)
     kept = bounded.copy()
     _drop_repeats(history, places, periods, ranges, run.floor, kept)
 
     escapes, sizes = places[~bounded], np.abs(ranges[:, kept]).max(axis=0)
     places, periods, states = places[kept], periods[kept], states[:, kept]
-    exponents = run.sweep.exponents(values[kept], states, max(512, transient // 2))
+    exponents = run.sweep.exponents(values[kept], states, max(512, transient // 4))
     with np.errstate(all="ignore"):
         bounded = np.abs(states).max(axis=0) <= run.bound
         growing = np.abs(run.probes @ states).max(axis=0) > 1.3 * np.maximum(sizes, run.floor)
-    samples = np.fromiter(history.transpose(2, 0, 1)[kept], object, len(places))
+    samples = np.fromiter(history.compress(kept, axis=2).transpose(2, 0, 1), object, len(places))
     rows = _Rows(places, periods, exponents, growing, states.T, samples)
     repelling = (periods > 0) & (exponents > _NEUTRAL)
     return rows.where(bounded & ~repelling), np.append(escapes, places[~bounded])
@@ -245,7 +255,8 @@ def _observe(run: _Run, transient: int, block: tuple[Integers, Floats]) -> tuple
 def _without_repeats(rows: _Rows, floor: float, checked: int = 0) -> _Rows:
     """Keep one row of each attractor, a periodic one if possible. The first `checked` differ."""
     shared = np.bincount(rows.places)[rows.places] > 1
-    chosen = np.flatnonzero(shared & np.isin(rows.places, rows.places[checked:]))
+    fresh = np.bincount(rows.places, np.arange(len(shared)) >= checked)[rows.places] > 0
+    chosen = np.flatnonzero(shared & fresh)
     if not len(chosen):
         return rows
     chosen = chosen[np.lexsort((rows.periods[chosen] == 0, rows.places[chosen]))]
@@ -278,20 +289,16 @@ def _carry(rows: _Rows, total: int, tried: set[tuple[int, int, int]]) -> tuple[I
 
 @kernel
 def _find_periods(history: Floats, floor: float, periods: Integers, ranges: Floats) -> None:
-    """Each lane's least period or 0, and the least and then the greatest of its two probes."""
+    """Find each lane's least period, and widen `ranges`: the two probes' lows, then highs."""
     steps, _, lanes = history.shape
-    for probe in range(2):
-        low, high = ranges[probe], ranges[2 + probe]
-        for i in range(lanes):
-            low[i], high[i] = np.inf, -np.inf
-        for t in range(steps):
-            seen = history[t, probe]
+    u, v = history[steps - 1, 0], history[steps - 1, 1]
+    for t in range(steps):
+        for probe in range(2):
+            seen, low, high = history[t, probe], ranges[probe], ranges[2 + probe]
             for i in range(lanes):
                 low[i], high[i] = min(low[i], seen[i]), max(high[i], seen[i])
-    u, v = history[steps - 1, 0], history[steps - 1, 1]
-    for lag in range(steps - 1, 0, -1):
-        earlier_u, earlier_v = history[steps - 1 - lag, 0], history[steps - 1 - lag, 1]
-        for i in range(lanes):
+        earlier_u, earlier_v, lag = history[t, 0], history[t, 1], steps - 1 - t
+        for i in range(lanes if lag else 0):
             gap = abs(u[i] - earlier_u[i]) + abs(v[i] - earlier_v[i])
             periods[i] = lag if gap < 1e-9 * (floor + abs(u[i]) + abs(v[i])) else periods[i]
     for i in range(lanes):  # an orbit that converges in turns returns first after several rounds

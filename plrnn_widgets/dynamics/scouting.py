@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from plrnn_widgets.checks import Floats, frozen
-from plrnn_widgets.dynamics.cycle import Cycle
+from plrnn_widgets.dynamics.cycle import Cycle, point_frame
 from plrnn_widgets.dynamics.flock import DIVERGED, UNDECIDED, Flock, step_cost
 from plrnn_widgets.dynamics.lyapunov import lyapunov_spectrum
 from plrnn_widgets.dynamics.solving import cycles_with, polish_cycle
@@ -75,10 +75,7 @@ class Attractor(Result):
         return f"Attractor({self.name}{', outside the clamp' * self.outside_clamp})"
 
     def to_frame(self) -> "pd.DataFrame":
-        import pandas as pd
-
-        names = [f"z{unit + 1}" for unit in range(self.model.size)]
-        return pd.DataFrame(self.points, columns=names)
+        return point_frame(self.points)
 
 
 def natural_scale(model: Model) -> float:

@@ -1,6 +1,5 @@
 """Stepping many states at once, each at its own value of one parameter."""
 
-from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -14,7 +13,9 @@ from plrnn_widgets.models.form import Form
 from plrnn_widgets.models.stepping import Wiring, tanh
 from plrnn_widgets.parallel import checkpoint, slices
 
-_WORK_PER_LEG = 40_000_000
+Row = tuple[float, float, float, float, float]
+
+_WORK_PER_LEG = 10_000_000
 _STRIDE = 4  # steps between two renormalisations of a tangent vector
 
 
@@ -27,7 +28,7 @@ class Sweep(NamedTuple):
     wiring: Wiring
     weight_rates: Floats
     bias_rates: Floats
-    planar: Floats  # (2, 2, 5): `planar_weights` and their rates; empty if they do not apply
+    planar: tuple[Row, ...]  # the two rows of `planar_weights` and their rates, if they apply
 
     @classmethod
     def of(cls, model: Model, address: str, values: Floats) -> Self:
@@ -42,15 +43,16 @@ class Sweep(NamedTuple):
             for form in (base, rate)
         )
         wiring = wiring._replace(weights=weights, biases=np.append(base.h2, base.h1))
-        planar = np.zeros((0, 2, 5))
+        planar: tuple[Row, ...] = ()
         if not (wiring.smooth or rate.W2.any() or rate.h2.any()) and planar_weights(base).size:
-            planar = np.array([planar_weights(base), planar_weights(rate._replace(W2=base.W2))])
+            both = np.vstack([planar_weights(base), planar_weights(rate._replace(W2=base.W2))])
+            planar = tuple(map(tuple, both.tolist()))
         return cls(wiring, weight_rates, np.append(rate.h2, rate.h1), planar)
 
     @property
     def cost(self) -> int:
         """About the number of operations in one step of one lane."""
-        return 4 if self.planar.size else len(self.wiring.weights) + 2 * self.wiring.signals
+        return 4 if self.planar else len(self.wiring.weights) + 2 * self.wiring.signals
 
     def advance(self, values: Floats, states: Floats, steps: int) -> None:
         self._run(values, states, steps, np.empty((0, 2, 0)), np.empty((2, 0)), np.empty((0, 0)))
@@ -66,35 +68,31 @@ class Sweep(NamedTuple):
         tangents = np.outer(np.cos(1.0 + np.arange(len(states)) ** 2), np.ones(len(values)))
         nothing = np.empty((0, 2, 0)), np.empty((2, 0))
         self._run(values, states, 64, *nothing, tangents)
-        return self._run(values, states, steps, *nothing, tangents) / steps
+        steps += -steps % _STRIDE
+        logs, products, _ = self._run(values, states, steps, *nothing, tangents)
+        with np.errstate(all="ignore"):
+            return (logs + np.log(products)) / steps
 
     def _run(
         self, values: Floats, states: Floats, steps: int, history: Floats, probes: Floats,
         tangents: Floats,
     ) -> Floats:  # fmt: skip
-        size, lanes = states.shape
-        work = np.zeros((2, max(self.wiring.signals, 12), lanes))
-        work[0, :size], work[1, : len(tangents)] = states, tangents if len(tangents) else 0
-        growth = np.zeros((3, lanes if len(tangents) else 0))
+        (size, lanes), measured = states.shape, tangents.shape[1]
+        padded = -(-lanes // 4) * 4  # whole vectors
+        values = np.append(values, np.zeros(padded - lanes))
+        signals, changes = np.zeros((2, 2 if self.planar else self.wiring.signals, padded))
+        signals[:size, :lanes], changes[: len(tangents), :measured] = states, tangents
+        growth = np.zeros((3, padded if measured else 0))
         growth[1] = 1
-        if self.planar.size:
-            work[0, 2:12] = self.planar[0].reshape(10, 1) + self.planar[1].reshape(10, 1) * values
-        for leg in self._legs(steps, lanes):
-            if self.planar.size:
-                _run_planar(*work, leg.stop - leg.start, history[leg], probes, growth)
-            else:
-                rates = self.weight_rates, self.bias_rates, values
-                _run(self.wiring, *rates, *work, leg.stop - leg.start, history[leg], probes, growth)
-        states[:] = work[0, :size]
-        if len(tangents):
-            tangents[:] = work[1, :size]
-        with np.errstate(all="ignore"):
-            return growth[0] + np.log(growth[1])
-
-    def _legs(self, steps: int, lanes: int) -> Iterator[slice]:
-        for leg in slices(steps, max(1, _WORK_PER_LEG // (self.cost * max(lanes, 16)))):
+        for leg in slices(steps, _STRIDE * (1 + _WORK_PER_LEG // (self.cost * (lanes + 16)))):
             checkpoint()
-            yield leg
+            job = values, signals, changes, leg.stop - leg.start, history[leg], probes, growth
+            if self.planar:
+                _run_planar(self.planar, *job)
+            else:
+                _run(self.wiring, self.weight_rates, self.bias_rates, *job)
+        states[:], tangents[:] = signals[:size, :lanes], changes[: len(tangents), :measured]
+        return growth[:, :lanes]
 
 
 @kernel(fastmath={"contract"})
@@ -110,7 +108,7 @@ def _renormalise(tangents: Floats, size: int, growth: Floats) -> None:
     extreme = False
     for i in range(len(lengths)):
         products[i] *= lengths[i]
-        extreme |= (products[i] > 1e150) | (products[i] < 1e-150)
+        extreme |= (products[i] > 1e150) | (products[i] < 1e-150) & (products[i] > 0)
         lengths[i] = 1 / max(lengths[i], 1e-300)
     for unit in range(size):
         row = tangents[unit]
@@ -180,30 +178,56 @@ def _run(
             _renormalise(tangents, size, growth)
 
 
+@kernel(fastmath={"contract"}, forceinline=True)
+def _row_at(base: Row, rate: Row, value: float) -> Row:
+    return (
+        base[0] + rate[0] * value, base[1] + rate[1] * value, base[2] + rate[2] * value,
+        base[3] + rate[3] * value, base[4] + rate[4] * value,
+    )  # fmt: skip
+
+
+@kernel(fastmath={"contract"}, forceinline=True)
+def _planar_step(p: Row, q: Row, x: float, y: float) -> tuple[float, float]:
+    u, v = max(x, 0.0), max(y, 0.0)
+    return (
+        p[4] + p[0] * x + p[1] * y + p[2] * u + p[3] * v,
+        q[4] + q[0] * x + q[1] * y + q[2] * u + q[3] * v,
+    )
+
+
 @kernel(fastmath={"contract"})
 def _run_planar(
-    signals: Floats, tangents: Floats, steps: int, history: Floats, probes: Floats, growth: Floats
-) -> None:
-    """`_run` in one pass a step, for rows x, y and then each lane's ten `planar_weights`."""
+    planar: tuple[Row, ...], values: Floats, signals: Floats, tangents: Floats, steps: int,
+    history: Floats, probes: Floats, growth: Floats,
+) -> None:  # fmt: skip
+    """`_run` with the weights in registers. Growth is measured in whole strides only."""
+    top, bottom, top_rate, bottom_rate = planar
     xs, ys, dxs, dys = signals[0], signals[1], tangents[0], tangents[1]
-    a, b, c, d, e = signals[2], signals[3], signals[4], signals[5], signals[6]
-    f, g, h, j, k = signals[7], signals[8], signals[9], signals[10], signals[11]
-    for t in range(steps):
+    strides = 0 if len(history) else steps // _STRIDE
+    for _ in range(strides):
         for i in range(growth.shape[1]):
-            dx, dy = dxs[i], dys[i]
-            du, dv = dx if xs[i] > 0 else 0.0, dy if ys[i] > 0 else 0.0
-            dxs[i], dys[i] = (
-                a[i] * dx + b[i] * dy + c[i] * du + d[i] * dv,
-                f[i] * dx + g[i] * dy + h[i] * du + j[i] * dv,
-            )
-        for i in range(len(xs)):
+            p, q = _row_at(top, top_rate, values[i]), _row_at(bottom, bottom_rate, values[i])
+            x, y, dx, dy = xs[i], ys[i], dxs[i], dys[i]
+            for _ in range(_STRIDE):
+                du, dv = dx if x > 0 else 0.0, dy if y > 0 else 0.0
+                dx, dy = (
+                    p[0] * dx + p[1] * dy + p[2] * du + p[3] * dv,
+                    q[0] * dx + q[1] * dy + q[2] * du + q[3] * dv,
+                )
+                x, y = _planar_step(p, q, x, y)
+            xs[i], ys[i], dxs[i], dys[i] = x, y, dx, dy
+        if growth.shape[1]:
+            _renormalise(tangents, len(tangents), growth)
+            continue
+        for i in range(len(values)):
+            p, q = _row_at(top, top_rate, values[i]), _row_at(bottom, bottom_rate, values[i])
             x, y = xs[i], ys[i]
-            u, v = max(x, 0.0), max(y, 0.0)
-            xs[i], ys[i] = (
-                e[i] + a[i] * x + b[i] * y + c[i] * u + d[i] * v,
-                k[i] + f[i] * x + g[i] * y + h[i] * u + j[i] * v,
-            )
+            for _ in range(_STRIDE):
+                x, y = _planar_step(p, q, x, y)
+            xs[i], ys[i] = x, y
+    for t in range(steps - strides * _STRIDE):
+        for i in range(len(values)):
+            p, q = _row_at(top, top_rate, values[i]), _row_at(bottom, bottom_rate, values[i])
+            xs[i], ys[i] = _planar_step(p, q, xs[i], ys[i])
         if len(history):
             _observe(signals, probes, history[t])
-        if growth.shape[1] and (t % _STRIDE == 0 or t == steps - 1):
-            _renormalise(tangents, len(tangents[:2]), growth)

@@ -1,0 +1,332 @@
+"""The stable and unstable manifolds of saddles in the plane."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from plrnn_widgets.checks import Floats, frozen, interval, real_number
+from plrnn_widgets.dynamics.arrangement import regions
+from plrnn_widgets.dynamics.cycle import Cycle
+from plrnn_widgets.dynamics.cycles import find_cycles
+from plrnn_widgets.dynamics.itineraries import Balanced
+from plrnn_widgets.models.base import Model, require_model
+from plrnn_widgets.models.form import Form
+from plrnn_widgets.parallel import checkpoint
+from plrnn_widgets.results import Result, counted
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Segments = Floats  # (n, 2, 2): segment, end, coordinate
+
+MAX_HIDDEN = 400
+_MOST_SEGMENTS = 4000  # for each manifold of each saddle
+_MOST_GENERATIONS = 600
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Manifolds(Result):
+    """`stable` and `unstable` are points (n, 2) along curves, with a row of NaN between curves."""
+
+    saddles: tuple[Cycle, ...]
+    stable: Floats
+    unstable: Floats
+
+    def __repr__(self) -> str:
+        return f"Manifolds({counted(len(self.saddles), 'saddle')})"
+
+    def to_frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        frames = []
+        for kind, points in ("stable", self.stable), ("unstable", self.unstable):
+            gaps = np.isnan(points[:, 0])
+            columns = {"curve": gaps.cumsum(), "z1": points[:, 0], "z2": points[:, 1]}
+            frames.append(pd.DataFrame({"manifold": kind, **columns})[~gaps])
+        return pd.concat(frames, ignore_index=True)
+
+
+def is_saddle(cycle: Cycle) -> bool:
+    """Whether one multiplier is outside the unit circle and one inside, away from any border."""
+    return "saddle" in cycle.kind and not (cycle.continuum or cycle.on_border)
+
+
+def saddle_manifolds(
+    model: Model,
+    saddles: Cycle | Iterable[Cycle] | None = None,
+    xlim: tuple[float, float] | None = None,
+    ylim: tuple[float, float] | None = None,
+    length: float = 80,
+) -> Manifolds:
+    """The points that tend to the `saddles` forwards in time (stable) and backwards (unstable).
+
+    The stable manifold of a saddle on the edge of a basin is that basin's boundary. For a
+    piecewise-linear map both are exact broken lines, and the stable one includes the preimages
+    under every piece, so it may fall into parts. For tanh they are fine polygons.
+
+    `saddles` defaults to the first eight of period up to 8; cycles that are no saddles are
+    ignored. The curves are cut to the view, by default a box around the saddles. Those of each
+    kind grow until they are about `length` view widths long in all.
+
+    >>> manifolds = pw.saddle_manifolds(pw.examples.two_and_three_cycle())
+    >>> manifolds.saddles
+    (Cycle(R, period 1, flip saddle), Cycle(RRL, period 3, regular saddle))
+    """
+    form = require_model(model).form
+    if model.size != 2:
+        raise ValueError(f"expected a model with 2 units, got {model.size}")
+    if len(form.h2) > MAX_HIDDEN:
+        raise ValueError(f"expected at most {MAX_HIDDEN} hidden units, got {len(form.h2)}")
+    if real_number("length", length) <= 0:
+        raise ValueError(f"length must be positive, got {length}")
+    if saddles is None:
+        saddles = list(filter(is_saddle, find_cycles(model, 8, budget=0.1)))[:8]
+    given = [saddles] if isinstance(saddles, Cycle) else list(saddles)
+    for cycle in given:
+        if not isinstance(cycle, Cycle) or not _is_cycle_of(model, cycle):
+            raise ValueError(f"saddles must be cycles of {model!r}, got {cycle!r}")
+    chosen = tuple(filter(is_saddle, given))
+    view = _view(chosen, xlim, ylim)
+    stable, unstable = [np.empty((0, 2, 2))], [np.empty((0, 2, 2))]
+    if chosen:
+        maps = _SmoothMaps(model, view) if form.smooth else _ExactMaps(form, view, chosen)
+    with np.errstate(all="ignore"):
+        for saddle in chosen:
+            unstable += _grow(*maps.seeds(saddle, 0), maps.images, view, length / len(chosen))
+            stable += _grow(*maps.seeds(saddle, 1), maps.preimages, view, length / len(chosen))
+        return Manifolds(chosen, _curves(stable, view), _curves(unstable, view))
+
+
+def _is_cycle_of(model: Model, cycle: Cycle) -> bool:
+    if cycle.points.shape[1] != 2:
+        return False
+    misses = model.step(cycle.points) - np.roll(cycle.points, -1, axis=0)
+    return bool(
+        np.abs(misses).max() <= 1e-6 * np.abs(cycle.points).max() + 1e-12 * model.form.smooth
+    )
+
+
+def _view(saddles: tuple[Cycle, ...], xlim: object, ylim: object) -> Floats:
+    """The rows (x_low, y_low) and (x_high, y_high)."""
+    points = np.concatenate([saddle.points for saddle in saddles] or [np.zeros((1, 2))])
+    margin = 2 * np.abs(points).max() or 1.0
+    around = np.array([points.min(axis=0) - margin, points.max(axis=0) + margin])
+    for axis, (name, limits) in enumerate({"xlim": xlim, "ylim": ylim}.items()):
+        if limits is not None:
+            around[:, axis] = interval(name, limits)
+    return around
+
+
+def _grow(
+    inner: Segments, front: Segments, spread: Callable[[Segments], Segments], view: Floats,
+    length: float,
+) -> list[Segments]:  # fmt: skip
+    """Generations of segments: `inner`, `front`, and what `spread` makes of the last one."""
+    generations, seen, count, width = [inner], set(), 0, view[1] - view[0]
+    speck = 1e-3 * min(0.1, _lengths(front, width).max(initial=0))
+    for _ in range(_MOST_GENERATIONS):
+        checkpoint()
+        keys = [segment.tobytes() for segment in front.astype(np.float32)]
+        front = front[np.array([key not in seen for key in keys], bool)][: _MOST_SEGMENTS - count]
+        seen.update(keys)
+        generations.append(front)
+        length, count = length - _lengths(_clipped(front, view), width).sum(), count + len(front)
+        if length <= 0 or _lengths(front, width).sum() <= speck:
+            break
+        front = spread(front)
+    return generations
+
+
+def _lengths(segments: Segments, unit: Floats) -> Floats:
+    return np.hypot(*((segments[:, 1] - segments[:, 0]) / unit).T)
+
+
+def _span(values: Floats, rates: Floats) -> Floats:
+    """The ends (..., 2) of the range of t in which values + t rates ≥ 0 all along the last axis."""
+    roots = -values / rates
+    low = np.where(rates > 0, roots, np.where((rates == 0) & (values < 0), np.inf, -np.inf))
+    high = np.where(rates < 0, roots, np.inf)
+    return np.stack([low.max(axis=-1, initial=-np.inf), high.min(axis=-1, initial=np.inf)], axis=-1)
+
+
+def _in_box(origins: Floats, directions: Floats, box: Floats) -> Floats:
+    values = np.concatenate([origins - box[0], box[1] - origins], axis=-1)
+    return _span(values, np.concatenate([directions, -directions], axis=-1))
+
+
+def _pieces(origins: Floats, directions: Floats, *spans: Floats) -> Segments:
+    """The parts of the lines origin + t direction that have t in all the spans."""
+    low = np.max(np.broadcast_arrays(*(span[..., 0] for span in spans)), axis=0)
+    high = np.min(np.broadcast_arrays(*(span[..., 1] for span in spans)), axis=0)
+    kept = high - low > 1e-13 * (np.abs(high) + np.abs(low))
+    ends = np.stack([low[kept], high[kept]], axis=1)
+    return origins[kept][:, None] + ends[..., None] * directions[kept][:, None]
+
+
+def _clipped(segments: Segments, box: Floats) -> Segments:
+    origins, directions = segments[:, 0], segments[:, 1] - segments[:, 0]
+    return _pieces(origins, directions, _in_box(origins, directions, box), np.array([0.0, 1.0]))
+
+
+def _curves(generations: list[Segments], view: Floats) -> Floats:
+    """Visible segments as points, joined where one ends at the start of the next."""
+    segments = _clipped(np.concatenate(generations), view)
+    gaps = np.abs(segments[1:, 0] - segments[:-1, 1]) > 1e-9 * (view[1] - view[0])
+    kept = np.ones((len(segments), 3), bool)
+    kept[1:, :2], kept[:1, 0] = gaps.any(axis=1)[:, None], False
+    return frozen(np.concatenate([np.full((len(segments), 1, 2), np.nan), segments], axis=1)[kept])
+
+
+class _Maps:
+    """Images and preimages of segments."""
+
+    form: Form
+
+    def reach(self, saddle: Cycle, directions: Floats) -> Floats:
+        """The range of t for which the points z_j + t directions[j] follow the linearised map."""
+        raise NotImplementedError
+
+    def images(self, segments: Segments) -> Segments:
+        raise NotImplementedError
+
+    def strays(self, segments: Segments, saddle: Cycle) -> Segments:
+        """The preimages of a segment through each next point, other than that through this one."""
+        return segments[:0]
+
+    def seeds(self, saddle: Cycle, which: int) -> tuple[Segments, Segments]:
+        """The straight parts along eigenvector `which`, and the front from which the rest grows.
+
+        The front is what one round adds to the straight part, forwards or backwards in time.
+        """
+        values, vectors = np.linalg.eig(saddle.monodromy)
+        chosen = np.argsort(-np.abs(values))[which]
+        multiplier, directions = values[chosen].real, [vectors[:, chosen].real]
+        for jacobian in self.form.piece(saddle.slopes)[0]:
+            directions.append(jacobian @ directions[-1])
+        along = np.array(directions)
+        ends = self.reach(saddle, along[:-1])
+        if multiplier < 0:
+            ends = np.abs(ends).min() * np.array([-1, 1])
+        points = saddle.points[np.arange(len(along)) % saddle.period]
+        straight = points[:, None] + ends[:, None] * along[:, None]
+        after = ends * abs(multiplier)
+        front = (
+            points[0] + np.array([[after[0], ends[0]], [ends[1], after[1]]])[..., None] * along[0]
+        )
+        if which == 1:
+            front = np.concatenate([front, self.strays(straight[1:], saddle)])
+        return straight[:-1], front
+
+
+class _ExactMaps(_Maps):
+    def __init__(self, form: Form, view: Floats, saddles: tuple[Cycle, ...]) -> None:
+        extent = max(np.abs(view).max(), *(np.abs(saddle.points).max() for saddle in saddles))
+        self.form, self.box = form, 1000 * extent * np.array([[-1, -1], [1, 1]])
+        self.patterns = regions(Balanced.of(form))
+        self.jacobians, self.offsets = form.piece(self.patterns)
+
+    def reach(self, saddle: Cycle, directions: Floats) -> Floats:
+        signs = np.where(saddle.slopes, 1, -1)
+        margins, rates = (
+            signs * self.form.arguments(saddle.points),
+            signs * (directions @ self.form.W2.T),
+        )
+        return _span(margins.ravel(), rates.ravel()).clip(self.box[0, 0], self.box[1, 0])
+
+    def images(self, segments: Segments) -> Segments:
+        """Cut the segments at the borders, so that their images are straight."""
+        form, segments = self.form, _clipped(segments, self.box)
+        before, after = form.arguments(segments).transpose(1, 0, 2)
+        cuts = np.sort(np.where(before * np.sign(after) < 0, before / (before - after), 1), axis=1)
+        cuts = np.column_stack([np.zeros(len(cuts)), cuts, np.ones(len(cuts))])
+        rows, columns = np.nonzero(np.diff(cuts, axis=1) > 1e-12)
+        ends = np.stack([cuts[rows, columns], cuts[rows, columns + 1]], axis=1)[..., None]
+        parts = (1 - ends) * segments[rows, :1] + ends * segments[rows, 1:]
+        return parts @ form.A.T + np.maximum(form.arguments(parts), 0) @ form.W1.T + form.h1
+
+    def preimages(self, segments: Segments) -> Segments:
+        count = max(1, 200_000 // (self.patterns.size + len(self.patterns)))
+        found = [segments[:0]]
+        for first in range(0, len(segments), count):
+            checkpoint()
+            found.append(self._pulled_back(segments[first : first + count], slice(None)))
+        return np.concatenate(found)
+
+    def strays(self, segments: Segments, saddle: Cycle) -> Segments:
+        others = (self.patterns != saddle.slopes[:, None]).any(axis=2)
+        return np.concatenate(list(map(self._pulled_back, segments[:, None], others)))
+
+    def _pulled_back(self, segments: Segments, chosen: object) -> Segments:
+        """Under each chosen piece z ↦ J z + b, singular or not, a line comes from a line."""
+        jacobians, signs = self.jacobians[chosen], np.where(self.patterns[chosen], 1, -1)
+        tangents = segments[:, 1] - segments[:, 0]
+        lengths = np.hypot(*tangents.T)[:, None]
+        frames = np.stack([tangents, tangents[:, ::-1] * [-1, 1]]) / lengths
+        along, across = np.einsum("fni,rij->fnrj", frames, jacobians)
+        start, level = np.einsum("fni,nri->fnr", frames, segments[:, :1] - self.offsets[chosen])
+        norms = np.hypot(across[..., 0], across[..., 1])[..., None]
+        origins, directions = (
+            across / norms * level[..., None] / norms,
+            across[..., ::-1] * [1, -1] / norms,
+        )
+        travelled, rate = (along * origins).sum(axis=2) - start, (along * directions).sum(axis=2)
+        rate[np.abs(rate) < 1e-13 * norms[..., 0]] = 0
+        on_segment = _span(
+            np.stack([travelled, lengths - travelled], 2), np.stack([rate, -rate], 2)
+        )
+        in_region = _span(
+            signs * self.form.arguments(origins), signs * (directions @ self.form.W2.T)
+        )
+        parts = _pieces(
+            origins, directions, on_segment, in_region, _in_box(origins, directions, self.box)
+        )
+        return parts[np.isfinite(parts).all(axis=(1, 2))]
+
+
+class _SmoothMaps(_Maps):
+    def __init__(self, model: Model, view: Floats) -> None:
+        self.form = model.form
+        self.spacing = min((view[1] - view[0]).min() / 100, 0.02)
+        self.box = max(3 * np.abs(view).max(), 3) * np.array([[-1, -1], [1, 1]])
+
+    def reach(self, saddle: Cycle, directions: Floats) -> Floats:
+        return np.array([-1, 1]) * self.spacing / 4 / np.abs(directions).max()
+
+    def _step(self, z: Floats) -> Floats:
+        return z @ self.form.A.T + np.tanh(self.form.arguments(z)) @ self.form.W1.T + self.form.h1
+
+    def _step_back(self, targets: Floats) -> Floats:
+        """One preimage of each target by Newton's method, or NaN."""
+        z = targets.copy()
+        for _ in range(60):
+            misses = self._step(z) - targets
+            unsettled = np.abs(misses).max(axis=-1, keepdims=True) > 1e-11
+            if not unsettled.any():
+                break
+            (a, b), (c, d) = np.moveaxis(self.form.jacobian(z), (-2, -1), (0, 1))
+            x, y = np.moveaxis(misses, -1, 0)
+            move = np.stack([d * x - b * y, a * y - c * x], axis=-1) / (a * d - b * c)[..., None]
+            z -= move / np.maximum(1, 2 * np.abs(move).max(axis=-1, keepdims=True))
+        return np.where(unsettled, np.nan, z)
+
+    def _mapped(self, segments: Segments, mapping: Callable[[Floats], Floats]) -> Segments:
+        """Halve the segments until their images are short, and drop those that stay long."""
+        for _ in range(10):
+            images = mapping(segments)
+            long = ~(np.abs(images[:, 1] - images[:, 0]).max(axis=1) <= self.spacing)
+            split = long & (np.abs(images) < self.box[1]).all(axis=2).any(axis=1)
+            if not split.any() or len(segments) > _MOST_SEGMENTS:
+                break
+            segments = segments.repeat(1 + split, axis=0)
+            first = np.flatnonzero(split) + np.arange(split.sum())
+            segments[first, 1] = segments[first + 1, 0] = segments[first].mean(axis=1)
+        images = _clipped(images[~long], self.box)
+        return images[np.abs(images[:, 1] - images[:, 0]).max(axis=1) > 1e-5 * self.spacing]
+
+    def images(self, segments: Segments) -> Segments:
+        return self._mapped(segments, self._step)
+
+    def preimages(self, segments: Segments) -> Segments:
+        return self._mapped(segments, self._step_back)
