@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from plrnn_widgets.checks import Floats, frozen, real_array, whole_number
-from plrnn_widgets.dynamics.flock import matrix_product, prefers_matrices, step_cost
+from plrnn_widgets.dynamics.steppers import matrix_product, prefers_matrices, step_cost
 from plrnn_widgets.dynamics.tangents import COLLAPSED, accumulate_growth
 from plrnn_widgets.models.base import Model, require_model
 from plrnn_widgets.parallel import checkpoint, progress
@@ -150,17 +150,17 @@ def _advancer(model: Model, state: Floats, basis: Floats, growth: Floats) -> Cal
     @np.errstate(all="ignore")
     def with_matrices(inputs: Floats) -> bool:
         for s in inputs:
-            columns = np.column_stack([z, basis.T])
-            hidden = W2(columns)
-            argument = hidden[:, 0] + form.h2 + form.C2 @ s
+            rows = np.vstack([z, basis])
+            hidden = W2(rows)
+            argument = hidden[0] + form.h2 + form.C2 @ s
             activity = np.tanh(argument) if form.smooth else np.maximum(argument, 0)
-            hidden *= (1 - activity**2 if form.smooth else activity > 0)[:, None]
-            hidden[:, 0] = activity
-            columns = A(columns) + W1(hidden)
-            z[:] = columns[:, 0] + form.h1 + form.C @ s
+            hidden *= 1 - activity**2 if form.smooth else activity > 0
+            hidden[0] = activity
+            rows = A(rows) + W1(hidden)
+            z[:] = rows[0] + form.h1 + form.C @ s
             if not np.isfinite(z).all():
                 return False
-            q, r = np.linalg.qr(columns[:, 1:])
+            q, r = np.linalg.qr(rows[1:].T)
             alive = r.diagonal() ** 2 > COLLAPSED * (r**2).sum(axis=0)
             growth[:] += np.log(np.abs(r.diagonal()) * alive)
             basis[:] = (q * alive).T

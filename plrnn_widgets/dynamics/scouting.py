@@ -8,7 +8,7 @@ import numpy as np
 
 from plrnn_widgets.checks import Floats, frozen
 from plrnn_widgets.dynamics.cycle import Cycle, point_frame
-from plrnn_widgets.dynamics.flock import DIVERGED, UNDECIDED, Flock, step_cost
+from plrnn_widgets.dynamics.flock import DIVERGED, UNDECIDED, Flock
 from plrnn_widgets.dynamics.lyapunov import lyapunov_spectrum
 from plrnn_widgets.dynamics.solving import cycles_with, polish_cycle
 from plrnn_widgets.dynamics.traps import Traps, cloud_trap, cycle_trap
@@ -64,13 +64,6 @@ class Attractor(Result):
         """The standard order: by period with the aperiodic last, then by position."""
         return self.period or np.inf, *(float(f"{x:.2g}") for x in self.points.mean(axis=0)[:16])
 
-    def is_same_cycle(self, other: "Attractor") -> bool:
-        if self.cycle is None or other.cycle is None or self.period != other.period:
-            return False
-        if self.model.piecewise_linear:
-            return self.cycle.key == other.cycle.key
-        return bool(np.abs(other.points - self.points[0]).max(axis=1).min() < 1e-6)
-
     def __repr__(self) -> str:
         return f"Attractor({self.name}{', outside the clamp' * self.outside_clamp})"
 
@@ -91,13 +84,21 @@ def natural_scale(model: Model) -> float:
     return float(thresholds[thresholds > 0].min()) if thresholds.any() else 0.0
 
 
+def _same(cycle: Cycle, other: Cycle) -> bool:
+    if not cycle.form.smooth or cycle.period != other.period:
+        return cycle.key == other.key
+    return bool(np.abs(other.points - cycle.points[0]).max(axis=1).min() < 1e-6)
+
+
 class Scout:
     """Follows single orbits for long enough to name their attractor and to trap it."""
 
-    def __init__(self, flock: Flock, scale: float) -> None:
+    def __init__(self, flock: Flock, scale: float, known: list[Attractor]) -> None:
         self._flock, self._model, self._scale = flock, flock.model, scale
         self._generator = np.random.default_rng(0)
-        self._affordable = int(np.clip(4e7 // step_cost(flock.model), 2048, 32768))
+        self._solved: dict[bytes, Cycle | None] = {}
+        self._trapped = [attractor.cycle for attractor in known if attractor.cycle is not None]
+        self._affordable = int(np.clip(4e7 // flock.cost, 2048, 32768))
 
     def identify(
         self, state: Floats, age: int, traps: Traps
@@ -135,7 +136,12 @@ class Scout:
         if place < 0:
             return None
         period = (len(text) - len(ending) - place) // width
-        return next(iter(cycles_with(self._model, [patterns[-period:]])), None)
+        word = text[-period * width :]
+        for solved, cycle in self._solved.items():
+            if len(solved) == len(word) and (2 * solved).find(word) in range(0, len(word), width):
+                return cycle
+        found = cycles_with(self._model, [patterns[-period:]])
+        return self._solved.setdefault(word, found[0] if found else None)
 
     def _cycle_by_return(self, orbit: Floats, tolerance: float) -> Cycle | None:
         """The cycle near the orbit's end, if that comes back to within a relative `tolerance`."""
@@ -146,7 +152,9 @@ class Scout:
         return polish_cycle(self._model, orbit[-period:])
 
     def _periodic(self, cycle: Cycle, orbit: Floats) -> tuple[Attractor, None] | None:
-        """The attractor of a cycle that is stable, or on a border and attracting on this side."""
+        """The attractor of a new cycle: stable, or on a border and attracting on this side."""
+        if any(_same(cycle, other) for other in self._trapped):
+            return None
         if not cycle.stable:
             miss = np.abs(cycle.points - orbit[-1]).max(axis=1).min()
             size = max(self._scale, np.abs(cycle.points).max())
@@ -154,6 +162,7 @@ class Scout:
                 return None
         with np.errstate(divide="ignore"):
             exponent = float(np.log(cycle.spectral_radius)) / cycle.period
+        self._trapped.append(cycle)
         trap = cycle_trap(self._model, cycle, self._scale)
         return Attractor(self._model, cycle.points, "periodic", exponent, cycle, trap), None
 

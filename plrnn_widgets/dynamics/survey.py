@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats, frozen, whole_number
-from plrnn_widgets.dynamics.flock import DIVERGED, UNDECIDED, Flock, Labels, step_cost
+from plrnn_widgets.dynamics.flock import DIVERGED, UNDECIDED, Flock, Labels
 from plrnn_widgets.dynamics.scouting import Attractor, Scout, natural_scale
 from plrnn_widgets.dynamics.traps import Traps
 from plrnn_widgets.models.base import Model
@@ -44,7 +44,7 @@ class Survey:
         scale = natural_scale(model) or reach or 1.0
         sizes = [scale, reach, *(np.abs(each.points).max() for each in self.attractors)]
         self._flock = Flock(model, min(1e8 * float(max(sizes)), _OVERFLOW))
-        self._scout = Scout(self._flock, scale)
+        self._scout = Scout(self._flock, scale, self.attractors)
         self._first_leg, self._latest = _FIRST_LEG, 0
 
     def rehearse(self, total: int, starts_at: Callable[[NDArray[np.int64]], Floats]) -> None:
@@ -90,13 +90,14 @@ class Survey:
 
     def _explore(self, states: Floats, age: int, thorough: bool) -> bool:
         """Look for attractors where some of these undecided states are heading."""
-        cheap = step_cost(self._flock.model) < 4000
+        cheap = self._flock.cost < 4000
         candidates = states[scattered(len(states), 64 if cheap else 16)]
         before, misses = len(self._owners), 0
         fresh = bool(before)
         while misses < (6 if thorough and cheap else 2) and len(self._owners) < MAX_ATTRACTORS:
             if fresh:
-                fates, _ = self._flock.follow(candidates, max(age, _FIRST_LEG), self._traps)
+                head_start = min(max(age, _FIRST_LEG) * (4 if cheap else 1), 8192)
+                fates, _ = self._flock.follow(candidates, head_start, self._traps)
                 candidates = candidates[fates == UNDECIDED]
             if not len(candidates):
                 break
@@ -110,8 +111,6 @@ class Survey:
         if found is None:
             return False
         attractor, entered = found
-        if any(attractor.is_same_cycle(other) for other in self.attractors):
-            return False
         if entered is None:
             self.attractors.append(attractor)
         self._owners.append(len(self.attractors) - 1 if entered is None else self._owners[entered])

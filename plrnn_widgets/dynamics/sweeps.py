@@ -6,7 +6,7 @@ import numpy as np
 
 from plrnn_widgets.checks import Floats
 from plrnn_widgets.dynamics.families import Family
-from plrnn_widgets.dynamics.flock import planar_weights
+from plrnn_widgets.dynamics.steppers import planar_weights
 from plrnn_widgets.jit import kernel
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.models.form import Form

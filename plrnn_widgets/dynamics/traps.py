@@ -15,7 +15,7 @@ from plrnn_widgets.models.base import Model
 from plrnn_widgets.models.stepping import Wiring
 
 _EXACT_UP_TO = 16  # units; beyond, a few random displacements stand for all
-_MOST_BALLS = 128
+_MOST_BALLS = 32
 _RADIUS_WORK = 1e8
 
 

@@ -1,0 +1,119 @@
+"""The step of the common form, tuned for the plane, for up to three units, and for large sizes."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from plrnn_widgets.checks import Floats
+from plrnn_widgets.jit import kernel
+from plrnn_widgets.models.base import Model
+from plrnn_widgets.models.form import Form
+from plrnn_widgets.models.stepping import Wiring, step_block
+
+_PICKED_UNITS = [], [[1]], [[1, 0]], [[0, 1]], [[1, 0], [0, 1]]
+
+
+def step_cost(model: Model) -> int:
+    """About the number of operations in one step of one state."""
+    return len(model.wiring.weights) + model.wiring.signals
+
+
+def prefers_matrices(model: Model) -> bool:
+    """Whether the weights are so many and so dense that BLAS beats the compiled step."""
+    return model.size >= 16 and step_cost(model) > max(4000, model.form.W1.size / 6)
+
+
+def matrix_product(matrix: Floats) -> Callable[[Floats], Floats]:
+    """The function `rows -> rows @ matrix.T`, which is quick for a diagonal matrix too."""
+    diagonal = matrix.diagonal().copy()
+    if len(matrix) == matrix.shape[1] and np.count_nonzero(matrix) == np.count_nonzero(diagonal):
+        return lambda rows: rows * diagonal
+    return lambda rows: rows @ matrix.T
+
+
+def matrix_step(form: Form) -> Callable[[Floats], Floats]:
+    """The map at zero input, for states as rows."""
+    A, W1, W2 = map(matrix_product, form[:3])
+
+    @np.errstate(all="ignore")
+    def step(states: Floats) -> Floats:
+        hidden = W2(states)
+        hidden += form.h2
+        following = W1(np.tanh(hidden, hidden) if form.smooth else hidden.clip(0, None, hidden))
+        following += A(states)
+        following += form.h1
+        return following
+
+    return step
+
+
+def planar_weights(form: Form) -> Floats:
+    """[A W h] if the form is z' = A z + W relu(z) + h in the plane, and no rows if it is not.
+
+    A map of the line gets a second unit that stays at zero.
+    """
+    size, W2 = len(form.h1), form.W2
+    if size > 2 or form.smooth or form.h2.any() or W2.tolist() not in _PICKED_UNITS:
+        return np.zeros((0, 5))
+    weights = np.zeros((2, 5))
+    weights[:size, :size], weights[:size, 2 : 2 + size] = form.A, form.W1 @ W2
+    weights[:size, 4] = form.h1
+    return weights
+
+
+def packed_weights(form: Form) -> Floats:
+    """The weights as `advance` reads them: `planar_weights`, no rows at all, or a narrow layout.
+
+    That has three rows [A h1] and then an even number of rows [W2 h2 W1ᵀ], padded to three units.
+    """
+    planar, (hidden, size) = planar_weights(form), form.W2.shape
+    if len(planar) or size > 3 or form.smooth:
+        return planar
+    weights = np.zeros((3 + hidden + hidden % 2, 7))
+    weights[:size, :size], weights[:size, 3] = form.A, form.h1
+    units = weights[3 : 3 + hidden]
+    units[:, :size], units[:, 3], units[:, 4 : 4 + size] = form.W2, form.h2, form.W1.T
+    return weights
+
+
+@kernel(fastmath={"contract"})
+def advance(wiring: Wiring, packed: Floats, signals: Floats, count: int, steps: int) -> None:
+    """`step_block` for `steps` steps. `signals` needs at least six rows."""
+    if not len(packed):
+        for _ in range(steps):
+            step_block(wiring, signals, count)
+        return
+    for unit in range(wiring.size, 3):
+        for i in range(count):
+            signals[unit, i] = 0.0
+    xs, ys, zs, us, vs, ws = signals[0], signals[1], signals[2], signals[3], signals[4], signals[5]
+    if len(packed) == 2:
+        a, b, c, d, e = packed[0, 0], packed[0, 1], packed[0, 2], packed[0, 3], packed[0, 4]
+        f, g, h, j, k = packed[1, 0], packed[1, 1], packed[1, 2], packed[1, 3], packed[1, 4]
+        for _ in range(steps):
+            for i in range(count):
+                x, y = xs[i], ys[i]
+                u, v = max(x, 0.0), max(y, 0.0)
+                xs[i] = e + a * x + b * y + c * u + d * v
+                ys[i] = k + f * x + g * y + h * u + j * v
+        return
+    for _ in range(steps):
+        for unit in range(3):
+            (a, b, c, d, _, _, _), sums = _seven(packed[unit]), signals[3 + unit]
+            for i in range(count):
+                sums[i] = d + a * xs[i] + b * ys[i] + c * zs[i]
+        for row in range(3, len(packed), 2):
+            p, q = _seven(packed[row]), _seven(packed[row + 1])
+            for i in range(count):
+                u = max(p[3] + p[0] * xs[i] + p[1] * ys[i] + p[2] * zs[i], 0.0)
+                v = max(q[3] + q[0] * xs[i] + q[1] * ys[i] + q[2] * zs[i], 0.0)
+                us[i] = us[i] + p[4] * u + q[4] * v
+                vs[i] = vs[i] + p[5] * u + q[5] * v
+                ws[i] = ws[i] + p[6] * u + q[6] * v
+        for i in range(count):
+            xs[i], ys[i], zs[i] = us[i], vs[i], ws[i]
+
+
+@kernel(forceinline=True)
+def _seven(row: Floats) -> tuple[float, ...]:
+    return row[0], row[1], row[2], row[3], row[4], row[5], row[6]
