@@ -1,0 +1,250 @@
+"""Advancing many orbits at once: by the sparse kernel, by BLAS, or by plain functions.
+
+The first orbits of a call may each be followed by a shadow, an orbit kept at a tiny distance,
+whose growth gives the conditional Lyapunov exponent of any map without its Jacobian.
+"""
+
+import reprlib
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plrnn_widgets.checks import Floats
+from plrnn_widgets.echo.words import Symbols
+from plrnn_widgets.jit import kernel
+from plrnn_widgets.models.form import Form
+from plrnn_widgets.models.stepping import Wiring, step_block, step_point, tanh
+
+OFFSET = 1e-7  # of a shadow, in units of the scale
+_RESOLVED = 1e-9  # a step that contracts more than this is lost in rounding, and counts as this
+_NUDGE = 1e-6  # keeps every direction present in a shadow's offset
+_NARROW = 3  # up to so many columns are faster one by one
+_NO_SYMBOL = 2**32
+
+Counts = NDArray[np.uint64]
+Step = Callable[[Floats, Floats, Symbols], Floats]
+
+
+class Orbits(NamedTuple):
+    """What one call advances in place. Only the first `len(growth)` orbits have shadows."""
+
+    cells: NDArray[np.intp]  # (orbits,) the input that each orbit receives
+    states: Floats  # (orbits, size)
+    offsets: Floats  # (shadows, size) unit vectors, in units of the scale
+    growth: Floats  # (shadows,) the logarithm of the stretching so far
+    trail: Floats  # (orbits, steps or 0, size)
+
+
+@kernel(forceinline=True)
+def any_direction(unit: int, size: int) -> float:
+    """An entry of a fixed vector of about unit length that is special for no map."""
+    return ((unit + 1) * 0.6180339887 % 1.0 - 0.45) * 3.4 / np.sqrt(size)
+
+
+@kernel(fastmath={"contract"})
+def _pull_in(block: Floats, count: int, units: Floats, work: Floats, growth: Floats) -> None:
+    """Put each shadow, column `count + i`, back at unit distance from column i.
+
+    `units` is (2 * size, shadows): the offset's length in each unit, then the inverses.
+    `work[0]` collects the stretching, which moves into `growth` before it can overflow.
+    """
+    size, shadows = len(units) // 2, len(growth)
+    stretch, factor, nudge = work[0], work[1], work[2]
+    for i in range(shadows):
+        factor[i] = 0.0
+    for unit in range(size):
+        orbit, shadow, inverse = block[unit], block[unit, count:], units[size + unit]
+        for i in range(shadows):
+            factor[i] += ((shadow[i] - orbit[i]) * inverse[i]) ** 2
+    extreme = False
+    for i in range(shadows):
+        distance = np.sqrt(factor[i])
+        resolved = distance > _RESOLVED
+        stretch[i] *= distance if resolved else _RESOLVED
+        factor[i] = 1.0 / distance if resolved else 0.0
+        nudge[i] = _NUDGE if resolved else 1.0
+        extreme |= (stretch[i] < 1e-150) | (stretch[i] > 1e150)
+    for unit in range(size):
+        orbit, shadow, length = block[unit], block[unit, count:], units[unit]
+        direction = work[3, unit]
+        for i in range(shadows):
+            offset = (shadow[i] - orbit[i]) * factor[i] + nudge[i] * direction * length[i]
+            shadow[i] = orbit[i] + offset
+    if extreme:
+        for i in range(shadows):
+            growth[i] += np.log(stretch[i])
+            stretch[i] = 1.0
+
+
+@kernel
+def _load(orbits: Orbits, scale: Floats, block: Floats) -> tuple[Floats, Floats]:
+    """Copy the orbits and their shadows into columns, and return `_pull_in`'s work space."""
+    (count, size), shadows = orbits.states.shape, len(orbits.growth)
+    units, work = np.empty((2 * size, shadows)), np.empty((4, max(shadows, size)))
+    for unit in range(size):
+        work[3, unit] = any_direction(unit, size)
+        for i in range(count):
+            block[unit, i] = orbits.states[i, unit]
+        for i in range(shadows):
+            length = OFFSET * scale[orbits.cells[i], unit]
+            units[unit, i], units[size + unit, i], work[0, i] = length, 1.0 / length, 1.0
+            block[unit, count + i] = block[unit, i] + length * orbits.offsets[i, unit]
+    return units, work
+
+
+@kernel
+def _store(orbits: Orbits, block: Floats, units: Floats, work: Floats) -> None:
+    (count, size), shadows = orbits.states.shape, len(orbits.growth)
+    for unit in range(size):
+        for i in range(count):
+            orbits.states[i, unit] = block[unit, i]
+        for i in range(shadows):
+            orbits.offsets[i, unit] = (block[unit, count + i] - block[unit, i]) / units[unit, i]
+    for i in range(shadows):
+        orbits.growth[i] += np.log(work[0, i])
+
+
+@kernel
+def advance_sparse(
+    wiring: Wiring, values: Floats, symbols: Symbols, scale: Floats, orbits: Orbits, tile: int
+) -> None:
+    """Apply `values[cell, symbols[cell, t]]` for every t, to `tile` orbits at a time."""
+    size, inputs = wiring.size, wiring.inputs
+    signals = np.empty(2 * size + inputs + wiring.hidden)
+    block = np.empty((len(signals), min(tile, len(orbits.cells)) + min(tile, len(orbits.growth))))
+    cells, held = np.empty(tile, np.uint64), np.empty(tile, np.uint64)
+    edges = np.empty(tile + 1, np.uint64)
+    for first in range(0, len(orbits.cells), tile):
+        rows = slice(first, first + tile)
+        part = Orbits(
+            orbits.cells[rows],
+            orbits.states[rows],
+            orbits.offsets[rows],
+            orbits.growth[rows],
+            orbits.trail[rows],
+        )
+        count, shadows = len(part.cells), len(part.growth)
+        width = count + shadows
+        units, work = _load(part, scale, block)
+        groups = _find_groups(part.cells, cells, edges, held)
+        for t in range(symbols.shape[1]):
+            for group in range(groups):
+                cell = cells[group]
+                symbol = np.uint64(symbols[cell, t])
+                if symbol != held[group]:
+                    held[group] = symbol
+                    for i in range(edges[group], edges[group + 1]):
+                        for k in range(inputs):
+                            block[size + k, i] = values[cell, symbol, k]
+                            if i < shadows:
+                                block[size + k, np.uint64(count) + i] = values[cell, symbol, k]
+            if width > _NARROW:
+                step_block(wiring, block, width)
+            else:
+                for i in range(width):
+                    for row in range(size + inputs):
+                        signals[row] = block[row, i]
+                    step_point(wiring, signals)
+                    for row in range(size):
+                        block[row, i] = signals[row]
+            if shadows:
+                _pull_in(block, count, units, work, part.growth)
+            if part.trail.shape[1]:
+                for i in range(count):
+                    for unit in range(size):
+                        part.trail[i, t, unit] = block[unit, i]
+        _store(part, block, units, work)
+
+
+@kernel
+def _find_groups(of_orbits: NDArray[np.intp], cells: Counts, edges: Counts, held: Counts) -> int:
+    """Group neighbouring orbits of one cell, so that an input is written only when it changes."""
+    groups = 0
+    for i in range(len(of_orbits)):
+        if i == 0 or of_orbits[i] != of_orbits[i - 1]:
+            cells[groups], edges[groups], held[groups] = of_orbits[i], i, _NO_SYMBOL
+            groups += 1
+    edges[groups] = len(of_orbits)
+    return groups
+
+
+def advance_by(step: Step, values: Floats, symbols: Symbols, scale: Floats, orbits: Orbits) -> None:
+    """`advance_sparse` for a Python `step(columns, their inputs, their symbols)`."""
+    count, shadows = len(orbits.cells), len(orbits.growth)
+    cells = np.concatenate([orbits.cells, orbits.cells[:shadows]])
+    block = np.empty((orbits.states.shape[1], len(cells)))
+    units, work = _load(orbits, scale, block)
+    schedule = symbols[cells].T
+    with np.errstate(all="ignore"):
+        for t, inputs in enumerate(values[cells, schedule]):
+            block = step(block, inputs.T, schedule[t])
+            if shadows:
+                _pull_in(block, count, units, work, orbits.growth)
+            if orbits.trail.shape[1]:
+                orbits.trail[:, t] = block[:, :count].T
+    _store(orbits, block, units, work)
+
+
+def dense_step(form: Form) -> Step:
+    """The step of a large dense network, by BLAS."""
+    A, W1, W2, C, C2 = map(_multiplier, (form.A, form.W1, form.W2, form.C, form.C2))
+
+    def step(z: Floats, s: Floats, _: Symbols) -> Floats:
+        hidden = W2(z) + C2(s) + form.h2[:, None]
+        _activate(hidden.reshape(-1), form.smooth)
+        return np.ascontiguousarray(W1(hidden) + A(z) + (C(s) + form.h1[:, None]))
+
+    return step
+
+
+def is_diagonal(matrix: Floats) -> bool:
+    square = matrix.shape[0] == matrix.shape[1]
+    return square and np.count_nonzero(matrix) == np.count_nonzero(matrix.diagonal())
+
+
+def _multiplier(matrix: Floats) -> Callable[[Floats], Any]:
+    """z ↦ matrix @ z. Packing a matrix for BLAS only pays with more than a few columns."""
+    if not matrix.any():
+        return lambda _: 0.0
+    if is_diagonal(matrix):
+        diagonal = matrix.diagonal()[:, None].copy()
+        return lambda z: diagonal * z
+
+    def multiply(z: Floats) -> Floats:
+        if z.shape[1] > _NARROW or matrix.shape[1] < 32:
+            return np.dot(matrix, z)
+        return np.ascontiguousarray((matrix @ z.T.copy()[:, :, None])[:, :, 0].T)
+
+    return multiply
+
+
+@kernel(fastmath={"contract"})
+def _activate(values: Floats, smooth: bool) -> None:
+    for i in range(len(values)):
+        values[i] = tanh(values[i]) if smooth else max(values[i], 0.0)
+
+
+def function_step(functions: tuple[Callable[[Any], Any], ...], scalar: bool) -> Step:
+    """The step of plain functions, which see one finite state at a time."""
+
+    def apply(symbol: int, state: Any) -> Any:
+        try:
+            return functions[symbol](state) if not scalar or state - state == 0 else state
+        except OverflowError:
+            return state * np.inf
+
+    def step(z: Floats, _: Floats, symbols: Symbols) -> Floats:
+        states = z[0].tolist() if scalar else z.T.copy()
+        images = list(map(apply, symbols.tolist(), states))
+        try:
+            return np.reshape(images, z.shape[::-1]).T.astype(np.float64, "C", "same_kind")
+        except (TypeError, ValueError):
+            state = "a number" if scalar else f"{len(z)} numbers"
+            raise ValueError(
+                f"the box makes a state {state}, so each map must return {state}, "
+                f"got {reprlib.repr(images[0])}"
+            ) from None
+
+    return step

@@ -1,0 +1,282 @@
+"""Following ensembles of starts under a batch of inputs, and judging whether they have settled."""
+
+import dataclasses
+import enum
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plrnn_widgets.checks import Floats
+from plrnn_widgets.echo.advance import Orbits
+from plrnn_widgets.echo.drive import Drive, without_shadows
+from plrnn_widgets.jit import kernel
+
+Indices = NDArray[np.intp]
+
+# Distances are Euclidean, with each unit measured in its own scale.
+MERGED = 1e-6  # orbits this close are one from then on
+ESCAPED = 1e6  # an orbit that ends this far out has diverged
+NEUTRAL = 1e-5  # exponents this small cannot be told from zero
+CONTRACTED = np.log(1e-3)  # how much each of several responses must shrink its surroundings
+_CLOSING = 0.1  # responses whose gap has fallen by this factor are about to merge
+_FEW_STARTS = 16  # so few starts are taken to be chosen, not to be a sample
+
+
+class Verdict(enum.IntEnum):
+    """Why an ensemble gives no index, in rising order of precedence."""
+
+    SETTLED = 0
+    UNDERSAMPLED = 1
+    TRANSIENT = 2
+    NEUTRAL = 3
+    CHAOTIC = 4
+    DIVERGED = 5
+
+    @property
+    def reason(self) -> str:
+        return (
+            "the responses have converged and attract",
+            "too many responses to count with so few starts; use more starts",
+            "still in a transient: the orbits have not finished converging; use more steps",
+            "neutral: nearby orbits neither approach nor separate",
+            "nearby orbits separate (a positive conditional exponent): chaos, or passing a saddle",
+            "some orbits diverged",
+        )[self]
+
+
+@dataclasses.dataclass
+class Ensemble:
+    """The starts of all cells, numbered in a row. Only the first of merged orbits lives on."""
+
+    scale: Floats  # (cells, size)
+    ids: Indices  # (live,) ascending
+    states: Floats  # (live, size)
+    leaders: Indices  # (starts,) the live id that each start follows; -1 after divergence
+    merged_at: Indices  # (starts,) when a start stopped being live
+    growth: Floats  # (starts,) log stretching of the shadow
+    watched_for: Indices  # (starts,) steps with a shadow
+    offsets: Floats | None = None  # (live, size)
+    earlier: list[tuple[Indices, Floats]] = dataclasses.field(default_factory=list)
+
+    @classmethod
+    def of(cls, starts: Floats, scale: Floats) -> "Ensemble":
+        """`starts` has shape (cells, starts, size)."""
+        states = np.array(starts, order="C").reshape(-1, starts.shape[2])
+        ids, zeros = np.arange(len(states)), np.zeros(len(states), np.intp)
+        scale = np.array(scale, order="C")
+        return cls(scale, ids, states, ids.copy(), zeros, np.zeros(len(ids)), zeros.copy())
+
+    @property
+    def per_cell(self) -> int:
+        return len(self.leaders) // len(self.scale)
+
+    @property
+    def cells(self) -> Indices:
+        """The cell of each live orbit."""
+        return self.ids // self.per_cell
+
+    @property
+    def exponents(self) -> Floats:
+        """The conditional Lyapunov exponent of each live orbit; NaN if it had no shadow."""
+        with np.errstate(invalid="ignore"):
+            return self.growth[self.ids] / self.watched_for[self.ids]
+
+    @property
+    def places(self) -> Indices:
+        """For each start, the row of `states` that it follows; -1 after divergence."""
+        rows = np.full(len(self.leaders) + 1, -1)
+        rows[self.ids] = np.arange(len(self.ids))
+        return rows[self.leaders]
+
+    def count(self, which: NDArray[np.bool_] | slice = slice(None)) -> Indices:
+        """How many of these live orbits each cell has."""
+        return np.bincount(self.cells[which], minlength=len(self.scale))
+
+    def link(self, radius: float, bound: float = np.inf) -> Indices:
+        """For each live orbit, the first row of its single-linkage cluster; -1 beyond `bound`."""
+        return _link(self.states, self.cells, self.scale, radius, bound)
+
+    def clusters(self, cutoff: float) -> Indices:
+        """The number of single-linkage clusters in each cell."""
+        return self.count(self.link(cutoff) == np.arange(len(self.ids)))
+
+    def advance(self, drive: Drive, window: slice, watch: bool, record: bool) -> Floats:
+        """Move through a window and return the trail, which is empty unless `record`."""
+        steps = window.stop - window.start
+        orbits = without_shadows(self.states, self.cells, steps * record)
+        if not watch:
+            drive.advance(window, self.scale, orbits)
+            return orbits.trail
+        if self.offsets is None:
+            direction = np.cos(np.arange(drive.size))
+            self.offsets = np.tile(direction / np.linalg.norm(direction), (len(self.ids), 1))
+        watched = self._worth_watching(orbits.cells)
+        order = np.argsort(~watched, kind="stable")
+        ids = self.ids[watched]
+        moved = Orbits(
+            orbits.cells[order],
+            self.states[order],
+            self.offsets[watched],
+            self.growth[ids],
+            orbits.trail,
+        )
+        drive.advance(window, self.scale, moved)
+        self.states[order], self.offsets[watched], self.growth[ids] = moved[1:4]
+        self.watched_for[ids] += steps
+        return moved.trail[np.argsort(order)] if record else moved.trail
+
+    def _worth_watching(self, cells: Indices) -> NDArray[np.bool_]:
+        """Where hardly any starts have merged there is no index, and two shadows tell why."""
+        crowded = np.bincount(cells)[cells] > max(0.75 * self.per_cell, _FEW_STARTS)
+        return ~crowded | (np.arange(len(cells)) - np.searchsorted(cells, cells) < 2)
+
+    def merge(self, time: int, bound: float) -> None:
+        """Retire the orbits that have met an earlier one, or passed `bound`."""
+        links = self.link(MERGED, bound)
+        live = links == np.arange(len(links))
+        if live.all():
+            return
+        successors = np.full(len(self.leaders) + 1, -1)
+        successors[self.ids] = np.where(links < 0, -1, self.ids[links])
+        self.leaders = successors[self.leaders]
+        self.merged_at[self.ids[~live]] = time
+        self.ids, self.states = self.ids[live], self.states.compress(live, axis=0)
+        self.offsets = None if self.offsets is None else self.offsets.compress(live, axis=0)
+
+    def verdicts(self) -> NDArray[np.int8]:
+        """The `Verdict` of each cell, once the run has ended."""
+        exponents, several = self.exponents, self.count() > 1
+        members = np.bincount(self.places + 1, minlength=len(self.ids) + 1)[1:]
+        weak = self.count((self.growth[self.ids] > CONTRACTED) & ~np.isnan(exponents)) > 0
+        faults = {
+            Verdict.UNDERSAMPLED: undersampled(self.count(members == 1), self.per_cell),
+            Verdict.TRANSIENT: several & (weak | self._closing()),
+            Verdict.NEUTRAL: self.count(exponents > -NEUTRAL) > 0,
+            Verdict.CHAOTIC: self.count(exponents > NEUTRAL) > 0,
+            Verdict.DIVERGED: (self.leaders < 0).reshape(len(self.scale), -1).any(axis=1),
+        }
+        return np.max([fault * verdict for verdict, fault in faults.items()], 0).astype(np.int8)
+
+    def _closing(self) -> NDArray[np.bool_]:
+        """Whether two live orbits are much closer now than any were in the third quarter."""
+        before = [states[np.searchsorted(ids, self.ids)] for ids, states in self.earlier]
+        now, *gaps = (_narrowest(s, self.cells, self.scale) for s in (self.states, *before))
+        return np.asarray(now < _CLOSING * np.min(gaps, axis=0))
+
+
+def undersampled(alone: Any, starts: int) -> Any:
+    """The share of starts with a response to themselves estimates that of the unseen responses."""
+    return (alone > starts / 8) & (starts > _FEW_STARTS)
+
+
+def order_of(scaled_states: Floats) -> Indices:
+    """Ascending order by the first unit in which states differ by more than their noise."""
+    return np.lexsort(scaled_states.round(4).T[::-1])
+
+
+def looks(steps: int, detail: int = 0) -> list[int]:
+    """The times at which orbits are compared, with about 2 * `detail` more for a fine record."""
+    early = 64 * 1.2 ** np.arange(80)
+    fine = [np.linspace(0, steps, detail), np.geomspace(1, steps, detail)] if detail else []
+    times = np.concatenate([early[early < steps], *fine]).round().astype(int).tolist()
+    return sorted({0, steps, *times, *_third_quarter(steps)})
+
+
+def _third_quarter(steps: int) -> set[int]:
+    """Unevenly spaced times, so that they meet a periodic input in different phases."""
+    return {int(steps * (0.5 + 0.25 * (k * 0.618034 % 1))) for k in range(8)}
+
+
+def follow(
+    drive: Drive,
+    ensemble: Ensemble,
+    times: list[int],
+    on_look: Callable[[int], None] | None = None,
+    on_trail: Callable[[slice, Floats], None] | None = None,
+) -> Ensemble:
+    """Advance `ensemble` through `times`, merging at each. Shadows join for the second half."""
+    end = times[-1]
+    remembered = _third_quarter(end)
+    for before, now in itertools.pairwise([0, *times]):
+        for window in drive.windows(before, now if len(ensemble.ids) else 0, len(ensemble.ids)):
+            trail = ensemble.advance(drive, window, before >= end // 2, on_trail is not None)
+            if on_trail:
+                on_trail(window, trail)
+        if now or on_look:
+            ensemble.merge(now, ESCAPED if now == end else 1e150)
+        if now in remembered:
+            ensemble.earlier.append((ensemble.ids, ensemble.states.copy()))
+        if on_look:
+            on_look(now)
+    return ensemble
+
+
+@kernel
+def _link(states: Floats, cells: Indices, scale: Floats, radius: float, bound: float) -> Indices:
+    """Single linkage within each cell, by flooding outwards from each unclaimed orbit.
+
+    An orbit's key is its coordinate along one direction; most pairs are ruled out by their keys.
+    """
+    count, size = states.shape
+    links, queue = np.empty(count, np.intp), np.empty(count, np.intp)
+    waiting, waiting_keys, keys = np.empty(count, np.intp), np.empty(count), np.empty(count)
+    first = 0
+    while first < count:
+        cell, end, left = cells[first], first, 0
+        while end < count and cells[end] == cell:
+            end += 1
+        for i in range(end - 1, first - 1, -1):
+            key = extent = 0.0
+            for unit in range(size):
+                coordinate = states[i, unit] / scale[cell, unit]
+                key, extent = key + coordinate, extent + abs(coordinate)
+            keys[i] = key / np.sqrt(size)
+            links[i], waiting[left], waiting_keys[left] = -1, i, keys[i]
+            left += extent < bound * size
+        while left:
+            left -= 1
+            leader = queue[0] = waiting[left]
+            queued = 1
+            while queued:
+                queued -= 1
+                i = queue[queued]
+                links[i], key, near, kept = leader, keys[i], 0, 0
+                for place in range(left):
+                    near += abs(waiting_keys[place] - key) <= radius
+                if not near:
+                    continue
+                for place in range(left):
+                    j, square = waiting[place], np.inf
+                    if abs(keys[j] - key) <= radius:
+                        square = 0.0
+                        for unit in range(size):
+                            square += ((states[i, unit] - states[j, unit]) / scale[cell, unit]) ** 2
+                    if square <= radius * radius:
+                        queue[queued] = j
+                        queued += 1
+                    else:
+                        waiting[kept], waiting_keys[kept] = j, keys[j]
+                        kept += 1
+                left = kept
+        first = end
+    return links
+
+
+@kernel
+def _narrowest(states: Floats, cells: Indices, scale: Floats) -> Floats:
+    """The smallest distance between two orbits of each cell."""
+    gaps = np.empty(len(scale))
+    for cell in range(len(scale)):
+        gaps[cell] = np.inf
+    for i in range(len(cells)):
+        cell, j = cells[i], i + 1
+        while j < len(cells) and cells[j] == cell:
+            total = 0.0
+            for unit in range(states.shape[1]):
+                total += ((states[i, unit] - states[j, unit]) / scale[cell, unit]) ** 2
+            gaps[cell] = min(gaps[cell], np.sqrt(total))
+            j += 1
+    return gaps

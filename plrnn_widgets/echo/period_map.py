@@ -1,0 +1,146 @@
+"""The attracting orbits of a period map: located by an ensemble, then solved for by Newton."""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plrnn_widgets.checks import Floats
+from plrnn_widgets.echo.drive import Drive
+from plrnn_widgets.echo.ensemble import MERGED, NEUTRAL, Ensemble, Indices, Verdict, follow, looks
+
+UNEXPLAINED = -1
+
+_ROUNDS = (256, 2048, 16384)  # steps between attempts to solve
+_LAST_ROUND_WORK = 4e9  # multiplications
+_NEAR = 0.01  # a return this close is worth Newton's method
+
+
+class PeriodicOrbit(NamedTuple):
+    """An attracting cycle of the period map. Each of its points starts one response."""
+
+    points: Floats  # (period, size), at the beginning of the word
+    multipliers: NDArray[np.complex128]  # over the whole cycle, largest first
+    share: float = 0.0  # of the starts
+
+    @property
+    def period(self) -> int:
+        return len(self.points)
+
+
+@dataclasses.dataclass
+class PeriodMap:
+    """The map that applies a word once, and the attracting orbits found so far."""
+
+    drive: Drive
+    scale: Floats  # (size,)
+    max_period: int
+    orbits: list[PeriodicOrbit] = dataclasses.field(default_factory=list)
+
+    def explain(self, starts: Floats) -> tuple[Indices, Verdict]:
+        """The orbit that each start reaches, and why some reach none."""
+        labels, states = np.full(len(starts), UNEXPLAINED), starts
+        rows, diverged = np.arange(len(starts)), False  # of `states`; -1 once a start is done
+        for steps in _ROUNDS:
+            if steps == _ROUNDS[-1]:
+                steps = min(steps, int(_LAST_ROUND_WORK / (self.drive.cost * len(states))) + 1)
+            drive = self.drive.repeated(-(-steps // self.drive.steps))
+            ensemble = follow(
+                drive, Ensemble.of(states[None], self.scale[None]), looks(drive.steps)
+            )
+            diverged |= bool((ensemble.leaders < 0).any())
+            separating = bool((ensemble.exponents > 100 * NEUTRAL).any())
+            found = self._identify(ensemble.states, eager=not separating)
+            rows = np.append(ensemble.places, -1)[rows]
+            labels = np.where(rows < 0, labels, np.append(found, UNEXPLAINED)[rows])
+            left = found == UNEXPLAINED
+            states = ensemble.states[left]
+            rows = np.append(np.where(left, left.cumsum() - 1, -1), -1)[rows]
+            if not left.any():
+                return labels, Verdict.DIVERGED if diverged else Verdict.SETTLED
+            if separating and steps > _ROUNDS[0] and len(states) == ensemble.per_cell:
+                break
+        unsettled = Verdict.CHAOTIC if separating else Verdict.NEUTRAL
+        return labels, Verdict.DIVERGED if diverged else unsettled
+
+    def number(self, point: Floats) -> int:
+        """The known orbit to which a point belongs."""
+        gaps = [self._length(orbit.points - point).min() for orbit in self.orbits]
+        return int(np.argmin(gaps)) if gaps and min(gaps) < 10 * MERGED else UNEXPLAINED
+
+    def _identify(self, states: Floats, eager: bool) -> Indices:
+        """Solve for the orbit that each state approaches, for as long as that mostly succeeds."""
+        periods, gaps = self._closest_returns(states)
+        found, failures = np.full(len(states), UNEXPLAINED), 0
+        for i in np.argsort(gaps):
+            found[i] = self.number(states[i])
+            if found[i] == UNEXPLAINED and failures < 3 and (eager or gaps[i] < _NEAR):
+                found[i] = self._solve(states[i], int(periods[i]))
+                failures += found[i] == UNEXPLAINED
+        return found
+
+    def _closest_returns(self, states: Floats) -> tuple[Indices, Floats]:
+        """For each state, the first return that no later one clearly beats, and its distance."""
+        periods, gaps, images = np.ones(len(states), np.intp), np.full(len(states), np.inf), states
+        for period in range(1, self.max_period + 1):
+            if (gaps < MERGED).all():
+                break
+            images = self.drive.image(images)
+            distances = self._length(images - states)
+            better = (distances < gaps / 2) & (gaps >= MERGED)
+            periods[better], gaps[better] = period, distances[better]
+        return periods, gaps
+
+    def _solve(self, state: Floats, period: int) -> int:
+        """Newton's method. The orbit counts if it attracts and its linear part governs `state`."""
+        drive, point = self.drive.repeated(period), state
+        for _ in range(12):
+            image, jacobian = self.linearise(drive, point)
+            if not np.isfinite(jacobian).all():
+                return UNEXPLAINED
+            try:
+                move = np.linalg.solve(np.eye(len(point)) - jacobian, (image - point) / self.scale)
+            except np.linalg.LinAlgError:
+                return UNEXPLAINED
+            point = point + move * self.scale
+            if np.abs(move).max() < 1e-9:
+                break
+        else:
+            return UNEXPLAINED
+        following = drive.image(state[None])[0]
+        predicted = point + self.scale * (jacobian @ ((state - point) / self.scale))
+        error = self._length(following - predicted)
+        if error > 0.1 * self._length(following - state) and self._length(state - point) > MERGED:
+            return UNEXPLAINED
+        return self._add(point, period, jacobian)
+
+    def _add(self, point: Floats, period: int, jacobian: Floats) -> int:
+        if (known := self.number(point)) != UNEXPLAINED:
+            return known
+        points = [point]
+        while len(points) < period:
+            image = self.drive.image(points[-1][None])[0]
+            if self._length(image - point) < MERGED:
+                jacobian = self.linearise(self.drive.repeated(len(points)), point)[1]
+                break
+            points.append(image)
+        multipliers = np.linalg.eigvals(jacobian).astype(complex)
+        if np.abs(multipliers).max() > 1 - NEUTRAL / 10:
+            return UNEXPLAINED
+        self.orbits.append(
+            PeriodicOrbit(np.array(points), multipliers[np.argsort(-np.abs(multipliers))])
+        )
+        return len(self.orbits) - 1
+
+    def linearise(self, drive: Drive, point: Floats) -> tuple[Floats, Floats]:
+        """The image of a point, and the Jacobian in units of the scale by central differences."""
+        nudges = np.diag(1e-6 * self.scale)
+        images = drive.image(np.vstack([point, point + nudges, point - nudges]))
+        above, below = np.split(images[1:], 2)
+        with np.errstate(all="ignore"):
+            return images[0], ((above - below) / (2e-6 * self.scale)).T
+
+    def _length(self, vectors: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            return np.asarray(np.sqrt(np.square(vectors / self.scale).sum(axis=-1)))

@@ -1,0 +1,228 @@
+"""The echo index over a plane of two parameters of the input or the system: Fig. 5."""
+
+import dataclasses
+import functools
+from concurrent.futures import Executor
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plrnn_widgets.checks import Floats, frozen, interval, raster_size, whole_number
+from plrnn_widgets.echo.drive import Drive
+from plrnn_widgets.echo.ensemble import Indices, Verdict, follow, looks
+from plrnn_widgets.echo.index import CUTOFF, read_cutoff
+from plrnn_widgets.echo.shifts import RepetitionShift, check_limits, sample_many
+from plrnn_widgets.echo.starts import place_starts
+from plrnn_widgets.echo.systems import INPUT_PARAMETERS, SwitchedSystem, require_system
+from plrnn_widgets.echo.words import MAX_STEPS
+from plrnn_widgets.models.addresses import Addressable, Axis, read_plane
+from plrnn_widgets.parallel import slices, spread
+from plrnn_widgets.results import Result
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_CELLS = 512 * 512
+_SYMBOLS_PER_BATCH = 4_000_000
+_WEIGHTS_PER_BATCH = 400_000
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class EchoScan(Result):
+    """Rasters indexed [y, x]. `index` is 0 where the responses have not `settled`.
+
+    In a scan of one symbol's minimum against its maximum, cells where they cross are not
+    `possible`, and have no clusters.
+    """
+
+    x_address: str
+    y_address: str
+    x: Floats
+    y: Floats
+    index: Indices
+    clusters: Indices
+    possible: NDArray[np.bool_]
+    verdicts: NDArray[np.int8]
+    steps: int
+
+    @property
+    def settled(self) -> NDArray[np.bool_]:
+        return self.index > 0
+
+    def reason(self, row: int, column: int) -> str:
+        """Why a cell has, or lacks, an index."""
+        if not self.possible[row, column]:
+            return "the minimum exceeds the maximum"
+        return Verdict(self.verdicts[row, column]).reason
+
+    def __repr__(self) -> str:
+        plane = f"{self.x_address} × {self.y_address}, {len(self.x)} × {len(self.y)} cells"
+        return f"EchoScan({plane}, up to step {self.steps:,})"
+
+    def to_frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        x, y = np.meshgrid(self.x, self.y)
+        rasters = {self.x_address: x, self.y_address: y, "index": self.index}
+        rasters |= {"settled": self.settled, "clusters": self.clusters}
+        return pd.DataFrame({name: raster[self.possible] for name, raster in rasters.items()})
+
+
+@dataclasses.dataclass(frozen=True)
+class Experiment(Addressable):
+    """A system and the shift that drives it, under one set of addresses."""
+
+    system: SwitchedSystem
+    shift: RepetitionShift
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.shift, RepetitionShift):
+            raise ValueError(f"expected a pw.RepetitionShift, got {type(self.shift).__name__}")
+        if self.shift.n_symbols != self.system.n_symbols:
+            raise ValueError(
+                f"the shift must have the system's {self.system.n_symbols} symbols, "
+                f"got {self.shift.n_symbols}"
+            )
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return {**self.shift.parameters, **self.system.parameters}
+
+    def _rebuilt(self, changed: dict[str, Any]) -> "Experiment":
+        limits = {name: changed.pop(name) for name in self.shift.parameters if name in changed}
+        system = self.system.replace(changed) if changed else self.system
+        return Experiment(system, self.shift.replace(limits))
+
+
+class _Batch(NamedTuple):
+    """Cells that share a model, and so can be stepped side by side."""
+
+    changes: dict[str, float]
+    limits: tuple[Floats, ...]
+    values: Floats
+
+
+def echo_index_scan(
+    system: SwitchedSystem,
+    shift: RepetitionShift,
+    x: Any,
+    y: Any,
+    steps: int = 2000,
+    starts: Any = 50,
+    box: Any = None,
+    *,
+    resolution: Any = 40,
+    cutoff: float = CUTOFF,
+    seed: int = 0,
+    executor: Executor | None = None,
+) -> EchoScan:
+    """`echo_index` of `shift.sample(steps, seed)` for each pair of values of two parameters.
+
+    An axis is (address, values) or (address, low, high), which gives `resolution` cells, or whole
+    numbers for repeats. It may name anything of the shift or the system. All cells use the same
+    random numbers, so that neighbours differ by their parameters and not by luck.
+
+    >>> scan = pw.echo_index_scan(
+    ...     pw.examples.echo_system(), pw.RepetitionShift([1, 1], [40, 40], [0, 1]),
+    ...     x=("min_repeats[0]", [5, 10, 20]), y=("max_repeats[1]", [10, 16, 22]))
+    >>> scan.index.tolist()
+    [[2, 2, 2], [1, 2, 2], [1, 1, 2]]
+    """
+    experiment = Experiment(require_system(system, box), shift)
+    steps = whole_number("steps", steps, 1, MAX_STEPS)
+    axes = _read_axes(experiment, x, y, raster_size(resolution))
+    shape = len(axes[1].values), len(axes[0].values)
+    whole_number("the number of cells", shape[0] * shape[1], 1, MAX_CELLS)
+    grids = np.meshgrid(axes[0].values, axes[1].values)
+    settings = {axis.address: grid.ravel() for axis, grid in zip(axes, grids, strict=True)}
+    possible, batches = _batches(experiment, settings, _batch_size(experiment, steps, starts))
+    work = functools.partial(
+        _run, experiment.system, shift.successors, steps, starts, read_cutoff(cutoff), seed
+    )
+    answers = spread(work, [batch for _, batch in batches], "Scanning", executor)
+    rasters = np.zeros((3, *shape), np.intp)
+    rasters.reshape(3, -1)[:, np.concatenate([cells for cells, _ in batches])] = np.hstack(answers)
+    index, clusters, verdicts = frozen(rasters)
+    return EchoScan(
+        *(axis.address for axis in axes),
+        *(frozen(axis.values) for axis in axes),
+        index=index,
+        clusters=clusters,
+        possible=frozen(possible.reshape(shape)),
+        verdicts=frozen(verdicts.astype(np.int8)),
+        steps=steps,
+    )
+
+
+def _read_axes(experiment: Experiment, x: Any, y: Any, size: tuple[int, int]) -> list[Axis]:
+    axes = list(read_plane(x, y, experiment, size))
+    for k, (given, (address, _)) in enumerate(zip((x, y), axes, strict=True)):
+        if len(given) == 3 and "_repeats" in address:
+            low, high = interval(f"the range of {address}", given[1:])
+            stride = np.ceil((high - low + 1) / size[k])
+            axes[k] = Axis(address, np.arange(np.ceil(low), np.floor(high) + 1, stride))
+    return axes
+
+
+def _batch_size(experiment: Experiment, steps: int, starts: Any) -> int:
+    cost = Drive.of_system(experiment.system, np.zeros(1, np.int32)).cost
+    count = len(starts) if np.ndim(starts) else whole_number("starts", starts)
+    return max(1, min(_SYMBOLS_PER_BATCH // steps, _WEIGHTS_PER_BATCH // (cost * max(count, 1))))
+
+
+def _batches(
+    experiment: Experiment, settings: dict[str, Floats], size: int
+) -> tuple[NDArray[np.bool_], list[tuple[Indices, _Batch]]]:
+    """Which cells are possible, and these cells in batches."""
+    system, count = experiment.system, len(next(iter(settings.values())))
+    by_cell = {
+        name: np.repeat(np.array([value], dtype=np.float64), count, axis=0)
+        for name, value in experiment.parameters.items()
+        if name in (*experiment.shift.parameters, *INPUT_PARAMETERS)
+    }
+    of_model, models = {}, np.zeros(count, np.intp)
+    for address, values in settings.items():
+        name, entry = experiment.locate(address)
+        if name in by_cell:
+            by_cell[name][(slice(None), *entry)] = values
+        else:
+            for extreme in values.min(), values.max():
+                system.replace({address: extreme})
+            of_model[address] = values
+            models = models * count + np.unique(values, return_inverse=True)[1]
+    limits = [by_cell[name] for name in experiment.shift.parameters]
+    possible = (limits[0] <= limits[1]).all(axis=1)
+    if len({address[3:] for address in settings}) > 1 or not possible.any():
+        possible[:] = True  # not min_repeats[i] against max_repeats[i], so crossing is an error
+    check_limits(*(limit[possible] for limit in limits))
+    inputs = np.zeros((count, system.n_symbols, 0))
+    if not system.functions:
+        inputs = by_cell["amplitude"][:, None, None] * by_cell["input_values"]
+    order = np.flatnonzero(possible)[np.argsort(models[possible], kind="stable")]
+    batches = []
+    for group in np.split(order, np.flatnonzero(np.diff(models[order])) + 1):
+        changes = {address: values[group[0]] for address, values in of_model.items()}
+        for cells in np.array_split(group, len(slices(len(group), size))):
+            batch = _Batch(changes, tuple(limit[cells] for limit in limits), inputs[cells])
+            batches.append((cells, batch))
+    return possible, batches
+
+
+def _run(
+    system: SwitchedSystem,
+    successors: Floats,
+    steps: int,
+    starts: Any,
+    cutoff: float,
+    seed: int,
+    batch: _Batch,
+) -> Indices:
+    """The index, the clusters and the verdict of each cell of a batch."""
+    symbols = sample_many(*batch.limits, successors=successors, steps=steps, seed=seed)
+    system = system.replace(batch.changes) if batch.changes else system
+    drive = Drive.of_system(system, symbols, batch.values)
+    ensemble = follow(drive, place_starts(drive, starts, system.box, seed), looks(steps))
+    verdicts = ensemble.verdicts()
+    index = np.where(verdicts == Verdict.SETTLED, ensemble.count(), 0)
+    return np.array([index, ensemble.clusters(cutoff), verdicts])
