@@ -42,7 +42,7 @@ def execute(notebook: NotebookNode, folder: Path) -> NotebookNode:
     with tempfile.TemporaryDirectory() as sockets:
         if os.name == "posix":  # no ports for parallel runs to race over
             manager.transport, manager.ip = "ipc", f"{sockets}/kernel"
-        return client.execute()
+        return client.execute(env=os.environ | {"TQDM_DISABLE": "1"})
 
 
 def refresh(path: Path) -> NotebookNode:
