@@ -15,7 +15,9 @@ from plrnn_widgets.widgets.palette import INK
 
 Guard = Callable[..., Callable[..., None]]
 
-_MARGIN = {"top": 8, "right": 14, "bottom": 42, "left": 58}
+# The axes overflow into a CSS margin. bqplot's own gives a hidden figure a negative size.
+_NO_MARGIN = {"top": 0, "right": 0, "bottom": 0, "left": 0}
+_TOP, _RIGHT, _BOTTOM, _LEFT = 8, 18, 42, 58
 _CLICK_SLACK = 4  # pixels that the mouse may move in a click
 
 
@@ -45,10 +47,13 @@ class Canvas(W.VBox):
         )
         self.figure = bq.Figure(
             axes=[self.x_axis, self.y_axis],
-            fig_margin=_MARGIN,
+            fig_margin=_NO_MARGIN,
             padding_y=0,
             display_toolbar=False,
-            layout=W.Layout(width="100%", height=f"{height}px", margin="0"),
+            layout={
+                "height": f"{height - _TOP - _BOTTOM}px",
+                "margin": f"{_TOP}px {_RIGHT}px {_BOTTOM}px {_LEFT}px",
+            },
         )
         self.legend: list[Key] = []
         self._legend = W.HTML().add_class("pw-legend")
@@ -131,7 +136,7 @@ class Canvas(W.VBox):
         self.move_view(*(about + (view - about) / factor))
 
     def move_view(self, xlim: Any, ylim: Any) -> None:
-        """Change the limits as the mouse does. It stops where doubles could not tell cells apart."""
+        """Change the limits as the mouse does, but not beyond what doubles can resolve."""
         limits = np.array([xlim, ylim])
         reach = np.abs(limits).max(axis=1)
         if (np.diff(limits).ravel() > 1e-11 * reach).all() and (reach < 1e200).all():
@@ -207,10 +212,8 @@ class Canvas(W.VBox):
 
 def _fractions(event: dict[str, Any]) -> Any:
     """Where the pointer is, from (0, 0) at the plot's lower left to (1, 1) at its upper right."""
-    width = max(1, event["boundingRectWidth"] - _MARGIN["left"] - _MARGIN["right"])
-    height = max(1, event["boundingRectHeight"] - _MARGIN["top"] - _MARGIN["bottom"])
-    x, y = event["relativeX"] - _MARGIN["left"], event["relativeY"] - _MARGIN["top"]
-    return np.array([x / width, 1 - y / height])
+    width, height = max(1, event["boundingRectWidth"]), max(1, event["boundingRectHeight"])
+    return np.array([event["relativeX"] / width, 1 - event["relativeY"] / height])
 
 
 def _ticks(low: float, high: float, count: int, logarithmic: bool) -> Any:

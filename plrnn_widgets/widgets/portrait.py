@@ -93,6 +93,7 @@ class PhasePortrait(View):
         self.plot.on_click(self._launch_at)
         self.watch(self.live, self._model_changed, "model")
         self.watch(self.live, self._draw_highlight, "highlighted")
+        self.watch(self.live, self._request_overlays, "highlighted")
         self.watch(self.symbol, self._model_changed)
         for control in self.axes:
             self.watch(control, self._axes_chosen)
@@ -226,13 +227,14 @@ class PhasePortrait(View):
             return
         virtual = self.virtual.value and scene.model.piecewise_linear
         manifolds = self.manifolds.value and scene.model.size == 2
+        chosen = getattr(self.live.highlighted, "key", None)  # if any, its manifolds alone
 
         def job() -> Iterator[tuple[Any, Any]]:
             limits = (scene.xlim, scene.ylim)[:: 1 if scene.units == (0, 1) else -1]
-            saddles = [cycle for cycle in scene.cycles if cycle.kind.endswith("saddle")]
+            saddles = [cycle for cycle in scene.cycles if cycle.key == chosen] or scene.cycles
             yield (
                 virtual_fixed_points(scene.model) if virtual else None,
-                saddle_manifolds(scene.model, saddles, *limits) if manifolds else None,
+                saddle_manifolds(scene.model, saddles, *limits, length=30) if manifolds else None,
             )
 
         if virtual or manifolds:

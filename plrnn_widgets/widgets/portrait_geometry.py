@@ -1,5 +1,6 @@
 """The shapes in a phase portrait, and the choice of a first view."""
 
+import functools
 from collections.abc import Iterable
 from typing import Any
 
@@ -26,6 +27,16 @@ def path(plane: Plane, states: Floats) -> Floats:
         return plane.project(states)
     doubled = np.repeat(states.ravel(), 2)
     return np.column_stack([doubled[:-1], doubled[1:]])
+
+
+@functools.lru_cache(maxsize=4)
+def flow(attractor: Any) -> Floats | None:
+    """An orbit on the attractor, if its steps are small enough to join up as a line."""
+    model, points = attractor.model, attractor.points
+    step = np.abs(model.step(points[:16]) - points[:16]).max(axis=1).mean()
+    if step > 0.05 * np.ptp(points, axis=0).max():
+        return None
+    return model.orbit(points[0], min(3000, 10**8 // len(model.wiring.weights)))
 
 
 def graph(model: Model, xlim: Range) -> Floats:
@@ -75,10 +86,12 @@ def first_view(model: Model, plane: Plane, states: Floats) -> tuple[Range, Range
     """Limits that hold the states with room around them."""
     if not model.piecewise_linear and model.size <= 2:
         return (-1.1, 1.1), (-1.1, 1.1)
-    if model.size <= 2:
-        states = np.vstack([states, np.zeros(model.size)])
-    points = flatten(plane, states)
-    extent = np.ptp(points, axis=0).max()
-    least = 1.2 * extent if len(states) > 2 and extent else 3 * max(extent, natural_scale(model))
-    margin = 0.3 if model.size <= 2 else 0.15
-    return padded_range(points[:, 0], margin, least), padded_range(points[:, 1], margin, least)
+    scale, gains = natural_scale(model), np.abs(model.form.W2).max(axis=1, initial=0)
+    least = 1.2 * np.ptp(flatten(plane, states), axis=0).max()
+    if least < 1e-3 * scale or not least:  # a lone point: show it among its borders
+        to_borders = np.abs(model.form.arguments(states[0]))[gains > 0] / gains[gains > 0]
+        least = 3 * max(scale, np.median(to_borders) if len(to_borders) else 0)
+    small = model.size <= 2
+    x, y = flatten(plane, np.vstack([states, np.zeros(model.size)]) if small else states).T
+    margin = 0.3 if small else 0.15
+    return padded_range(x, margin, least), padded_range(y, margin, least)

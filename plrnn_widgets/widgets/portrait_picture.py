@@ -9,12 +9,13 @@ from plrnn_widgets.dynamics.basins import UNDECIDED
 from plrnn_widgets.widgets import palette
 from plrnn_widgets.widgets.canvas import Canvas, Key
 from plrnn_widgets.widgets.layers import Points
-from plrnn_widgets.widgets.portrait_geometry import borders, flatten, graph, path
+from plrnn_widgets.widgets.portrait_geometry import borders, flatten, flow, graph, path
 from plrnn_widgets.widgets.portrait_scene import Scene
 
 _MOST_MARKERS = 300
 _MOST_BORDERS = 200
 _MOST_NAMED = 8
+_PALE = 0.2  # opacity of a basin on which fine dots or lines lie
 _LONGEST_MARKED_PERIOD = 100
 
 
@@ -27,15 +28,16 @@ class PortraitPicture:
         self.borders = canvas.curves(palette.INK, 1, "dashed", opacity=0.5)
         self.diagonal = canvas.curves(palette.GREY, 1)
         self.graph = canvas.curves(width=2.4)
-        self.stable_manifolds = canvas.curves(width=1.4)
+        self.stable_manifolds = canvas.curves(width=0.9, opacity=0.8)
         self.unstable_manifolds = canvas.curves(width=1.8, style="dotted")
-        self.loops = canvas.curves(width=1.6, opacity=0.9)
+        self.loops = canvas.curves(width=1.1)
         self.highlight = canvas.curves(width=2)
         self.orbit = canvas.curves(width=1, opacity=0.55)
         self.orbit_points = canvas.points(size=12)
         self.virtual = canvas.points(size=70, filled=False, marker="crosshair")
         self.slow = canvas.points(size=60, filled=False, marker="square")
         self.continua = canvas.curves(width=4)
+        self.unstable_backs = canvas.points(palette.PAPER, size=28)
         self.unstable = canvas.points(size=50, filled=False)
         self.stable = canvas.points(size=80)
         self.rings = canvas.points(size=280, filled=False)
@@ -95,9 +97,10 @@ class PortraitPicture:
         labels = basins.labels
         if len(self.colours) > cycle:
             labels = np.where(labels < 0, labels, labels % cycle)
-        wash = palette.WASH * (1 if scene.model.size == 2 else 0.6)
-        colours = [palette.UNDECIDED, palette.DIVERGED, *self.colours]
-        faded = [palette.faded(colour, wash) for colour in colours]
+        faded = [palette.UNDECIDED, palette.faded(palette.DIVERGED, _PALE)]
+        for attractor, colour in zip(self._attractors, self.colours, strict=True):
+            plain = scene.model.size == 2 and _is_marked(attractor)
+            faded.append(palette.faded(colour, palette.WASH if plain else _PALE))
         self.basins.show(labels - UNDECIDED, faded, scene.xlim, scene.ylim)
         outcomes = [
             (name + " (outside the clamp)" * attractor.outside_clamp, share, colour, "●")
@@ -132,6 +135,7 @@ class PortraitPicture:
                 stable.append(look)
         self._show_markers(self.stable, scene, stable)
         self._show_markers(self.unstable, scene, unstable)
+        self.unstable_backs.show(np.column_stack([self.unstable.mark.x, self.unstable.mark.y]))
         self.continua.show([line for line, _ in continua], [colour for _, colour in continua])
         self._show_clouds(scene, clouds, stable)
         slow = [] if scene.slow is None else self._in_view(scene, scene.slow.points)
@@ -154,8 +158,8 @@ class PortraitPicture:
             points = flatten(scene.plane, attractor.points)
             if scene.model.size == 1:
                 lines.append((path(scene.plane, attractor.points[:60]), colour))
-            elif np.abs(np.diff(points, axis=0)).mean() < 0.03 * np.ptp(points, axis=0).max():
-                lines.append((points[:2500], colour))
+            elif (orbit := flow(attractor)) is not None:
+                lines.append((path(scene.plane, orbit), colour))
             else:
                 dots.append((points, colour))
         self.loops.show([line for line, _ in lines], [colour for _, colour in lines])

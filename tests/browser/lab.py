@@ -148,7 +148,7 @@ class Lab:
     def problems(self):
         """Console errors, errors shown in widgets, and tracebacks or warnings under cells."""
         shown = ".pw-error, [data-mime-type='application/vnd.jupyter.stderr']"
-        return self.errors + self.page.locator(shown).all_inner_texts()
+        return list(dict.fromkeys(self.errors)) + self.page.locator(shown).all_inner_texts()
 
     def set_dark(self, dark=True):
         self.command("apputils:change-theme", theme=f"JupyterLab {'Dark' if dark else 'Light'}")

@@ -25,9 +25,9 @@ def view():
 
 def mouse(view, kind, u, v, **extra):
     """Send the event that a browser sends at fractions (u, v) of a 400 × 200 plot."""
-    x, y = 58 + 400 * u, 8 + 200 * (1 - v)
+    x, y = 400 * u, 200 * (1 - v)
     event = {"type": kind, "relativeX": x, "relativeY": y, "clientX": x, "clientY": y, "button": 0}
-    event |= {"boundingRectWidth": 472, "boundingRectHeight": 250, "buttons": 0, **extra}
+    event |= {"boundingRectWidth": 400, "boundingRectHeight": 200, "buttons": 0, **extra}
     for watcher in view.plot.parts:
         if kind in getattr(watcher, "watched_events", ()):
             watcher._dom_handlers(event)
@@ -107,7 +107,7 @@ def test_closing_releases_every_widget_and_link(subject):
     live, before = pw.LiveModel(subject()), set(_instances)
     views = pw.explore(live)
     views.wait()
-    for side in getattr(views, "chooser", None) and views.chooser.options or ():
+    for side in views.chooser.options if hasattr(views, "chooser") else ():
         views.chooser.value = side
     views.close()
     assert [_instances[key] for key in set(_instances) - before] == []
