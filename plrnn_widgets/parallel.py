@@ -66,7 +66,7 @@ def slices(total: int, size: int) -> list[slice]:
 @contextlib.contextmanager
 def progress(label: str | None, total: int | None) -> Iterator[Callable[[int], Any]]:
     """Yield `advance(n)`. A bar appears after two seconds, and never inside a widget or a block."""
-    if label is None or _stop_signals.get():
+    if label is None or _stop_signals.get() or os.environ.get("TQDM_DISABLE"):
         yield lambda _: None
         return
     from tqdm.auto import tqdm

@@ -149,7 +149,8 @@ class PhasePortrait(View):
         _set_visible(self.symbol, symbols > 0)
         _set_visible(self.virtual, model.piecewise_linear)
         _set_visible(self.manifolds, model.size == 2)
-        self._ladder = Ladder(self._resolution or default_resolution(model), coarsest=12)
+        coarsest = 64 if model.size <= 2 else 12
+        self._ladder = Ladder(self._resolution or default_resolution(model), coarsest)
         self._kind = _kind(self.live.model)
         self._scene: Any = Scene(model, units and tuple(map(int, units)), xlim=xlim, ylim=ylim)
         self._shown: Any = None
