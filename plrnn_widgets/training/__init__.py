@@ -1,5 +1,6 @@
 """Training by backpropagation through time, and what bifurcations do to it."""
 
+from plrnn_widgets.training.events import TrainingEvents, checkpoint_bifurcations
 from plrnn_widgets.training.forcing import forcing_bound
 from plrnn_widgets.training.gradient import loss_and_gradient
 from plrnn_widgets.training.jumps import LossJump, loss_jumps
@@ -13,7 +14,9 @@ __all__ = [
     "LossJump",
     "Sensitivity",
     "Trainer",
+    "TrainingEvents",
     "TrainingRun",
+    "checkpoint_bifurcations",
     "cycle_sensitivity",
     "forcing_bound",
     "loss_and_gradient",

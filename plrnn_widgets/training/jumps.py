@@ -26,7 +26,7 @@ def loss_jumps(
     """Where the loss suddenly changes by a factor of `threshold` or more within `window` updates.
 
     Sudden means by more than over the five windows before, so steady convergence is no jump
-    however fast it is, and neither is the fall in the first window. A running median over one
+    however fast it is, and neither is the fall in the first two. A running median over one
     window first removes the noise of the batches, and with it any spike of half a window or less.
     Losses below 1/1000 of the starting level count as that much. Overlapping windows that pass in
     one direction are a single jump, placed where the loss changes most in one update.
@@ -47,7 +47,7 @@ def loss_jumps(
         return ()
     smooth = median_filter(curve, window // 2 * 2 + 1, mode="nearest")
     smooth = np.maximum(smooth, max(_FITTED * smooth[0], np.finfo(float).tiny))
-    logs, now = np.log(smooth), np.arange(window, len(curve) - window)
+    logs, now = np.log(smooth), np.arange(2 * window, len(curve) - window)
     change = logs[now + window] - logs[now]
     earlier = logs[now] - logs[np.maximum(0, now - _MEMORY * window)]
     jumps = []

@@ -11,13 +11,12 @@ from numpy.typing import NDArray
 from plrnn_widgets.checks import Floats, whole_number
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.results import Result, counted
+from plrnn_widgets.training.events import TrainingEvents, checkpoint_bifurcations
 from plrnn_widgets.training.jumps import THRESHOLD, WINDOW, LossJump, loss_jumps
 from plrnn_widgets.training.parameters import Packing
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from plrnn_widgets.training.events import TrainingEvents
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,10 +73,8 @@ class TrainingRun(Result):
     def bifurcations(
         self, max_period: int = 4, *, threshold: float = THRESHOLD, window: int = WINDOW,
         executor: Executor | None = None,
-    ) -> "TrainingEvents":  # fmt: skip
+    ) -> TrainingEvents:  # fmt: skip
         """Events between snapshots, beside the loss jumps: see `checkpoint_bifurcations`."""
-        from plrnn_widgets.training.events import checkpoint_bifurcations
-
         return checkpoint_bifurcations(
             self.models, max_period, updates=self.snapshot_updates, losses=self.losses,
             threshold=threshold, window=window, executor=executor,

@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,7 +54,8 @@ class Trainer:
         self.settings, self.trials = Settings.of(settings), Trials.of(model, data, inputs)
         self._objective = Objective(model, self.trials, self.settings.forcing_interval, frozen)
         self._packing, start = self._objective.packing, self._objective.start
-        if "s" in model.parameters:  # a held input is not a weight
+        unmasked = not (isinstance(frozen, Mapping) and "s" in frozen)
+        if "s" in model.parameters and unmasked:  # a held input is not a weight
             self._objective.free &= self._packing.free("s")
         forced = self._objective.layout.graph.forced
         if self.settings.teacher_forcing == "bound" and forced < model.size:
@@ -151,7 +153,7 @@ class Trainer:
     def _leaves_rest(self, vector: Floats, ahead: Floats) -> bool:
         if not np.isfinite(ahead).all():
             return False
-        start, rebuilt = self.trials.first_state(self._packing.model), self._packing.rebuilt
+        start, rebuilt = self.trials.states(self._packing.model, 1)[0], self._packing.rebuilt
         return not comes_to_rest(rebuilt(ahead), start) and comes_to_rest(rebuilt(vector), start)
 
     def _keep_snapshot(self) -> None:

@@ -48,21 +48,22 @@ class Trials(NamedTuple):
     def trial(self, index: int) -> Floats:
         return self.series[self.starts[index] :][: self.lengths[index]]
 
-    def observations(self, index: int = 0) -> Floats:
-        return self.trial(index)[:, : self.observed] + self.bias
+    def observations(self) -> Floats:
+        """The first trial as it was given."""
+        return self.trial(0)[:, : self.observed] + self.bias
 
-    def first_state(self, model: Model, index: int = 0) -> Floats:
-        """The state in which a trial starts. Unobserved units are zero."""
-        row = self.trial(index)[0]
+    def states(self, model: Model, count: int) -> Floats:
+        """The first data states of the first trial. Unobserved units are zero."""
+        rows = self.trial(0)[:count]
         if self.readout is not None:
-            return row[-model.size :]
-        return np.pad(row[: self.observed], (0, model.size - self.observed))
+            return rows[:, -model.size :]
+        return np.pad(rows[:, : self.observed], ((0, 0), (0, model.size - self.observed)))
 
-    def free_run(self, model: Model, index: int = 0, steps: int | None = None) -> Floats:
-        """The output of `model` from a trial's first state, under its inputs, with no forcing."""
-        rows = self.trial(index)[:-1][:steps]
+    def free_run(self, model: Model, steps: int) -> Floats:
+        """The output of `model` from the first data state, under its inputs, with no forcing."""
+        rows = self.trial(0)[:-1][:steps]
         inputs = rows[:, self.observed :][:, : model.n_inputs] if model.n_inputs else None
-        states = model.orbit(self.first_state(model, index), len(rows), inputs)
+        states = model.orbit(self.states(model, 1)[0], len(rows), inputs)
         return model.observe(states)[:, : self.observed]
 
 
