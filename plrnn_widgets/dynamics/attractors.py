@@ -169,7 +169,9 @@ def match_attractors(old: Sequence[Attractor], new: Sequence[Attractor]) -> list
     distances = np.full((len(new), len(old)), np.inf)
     matches: list[int | None] = [None] * len(new)
     for (i, after), (j, before) in itertools.product(enumerate(new), enumerate(old)):
-        if after is before or (after.itinerary and after.itinerary == before.itinerary):
+        if after.points is before.points or (
+            after.itinerary and after.itinerary == before.itinerary
+        ):
             matches[i] = j
     for i, j in np.ndindex(distances.shape):
         if matches[i] is None and j not in matches:

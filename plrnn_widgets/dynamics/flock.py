@@ -23,6 +23,7 @@ UNDECIDED = -2
 Labels = NDArray[np.int32]
 
 _LANES = 256  # states that step together; their signals stay in the first cache
+_SIGHTING = 6  # how many misses one sighting in an aperiodic trap outweighs
 _WORK_PER_BLOCK = 3e7  # weights × states × steps
 
 
@@ -101,6 +102,7 @@ def _follow(
     """
     size, boxes, patience = wiring.size, traps.boxes, traps.patience
     owners, found, suspects, scores = lanes[0], lanes[1], lanes[2], lanes[3]
+    slack = 96 if len(wiring.weights) < 64 else 16  # beside a costly step, tests are cheap
     latest = waiting = 0
     while waiting < len(states):
         count = 0
@@ -114,7 +116,7 @@ def _follow(
             waiting += 1
         now = start
         while count:
-            stride = min(11 + min(now // 4, 96) + now % 5, stop - now)
+            stride = min(11 + min(now // 4, slack) + now % 5, stop - now)
             now += stride
             advance(wiring, packed, signals, (count + 7) & -8, stride)
             find_traps(traps, signals, count, scratch, found)
@@ -130,9 +132,9 @@ def _follow(
                             trap = -1
                             break
                     if trap >= 0:
-                        scores[i] = scores[i] + 1 if suspects[i] == trap else 1
+                        scores[i] = scores[i] + _SIGHTING if suspects[i] == trap else _SIGHTING
                         suspects[i] = trap
-                        if scores[i] < patience[trap]:
+                        if scores[i] <= _SIGHTING * (patience[trap] - 1):
                             continue
                 if trap == -1:
                     scores[i] = max(scores[i] - 1, 0)

@@ -90,6 +90,7 @@ class _Rows(NamedTuple):
     periods: Integers
     exponents: Floats
     growing: NDArray[np.bool_]
+    ranges: Floats  # the two probes' lows, then their highs
     states: Floats
     samples: NDArray[np.object_]
 
@@ -166,7 +167,7 @@ def orbit_diagram(
 
     places = np.arange(len(given)).repeat(len(first) // len(given))
     rows = _without_repeats(settle(places, first), run.floor)
-    tried: set[tuple[int, int, int]] = set()
+    tried: set[tuple[int, ...]] = set()
     while len((carried := _carry(rows, len(given), tried))[0]):
         rows = _without_repeats(_Rows.joined(rows, settle(*carried)), run.floor, len(rows.places))
 
@@ -240,14 +241,16 @@ def _observe(run: _Run, transient: int, block: tuple[Integers, Floats]) -> tuple
     kept = bounded.copy()
     _drop_repeats(history, places, periods, ranges, run.floor, kept)
 
-    escapes, sizes = places[~bounded], np.abs(ranges[:, kept]).max(axis=0)
+    escapes, ranges = places[~bounded], ranges[:, kept]
     places, periods, states = places[kept], periods[kept], states[:, kept]
     exponents = run.sweep.exponents(values[kept], states, max(512, transient // 4))
     with np.errstate(all="ignore"):
         bounded = np.abs(states).max(axis=0) <= run.bound
-        growing = np.abs(run.probes @ states).max(axis=0) > 1.3 * np.maximum(sizes, run.floor)
+        sizes, widths = np.abs(ranges).max(axis=0), (ranges[2:] - ranges[:2]).max(axis=0)
+        leeway = (3 * widths).clip(0.01 * sizes, 0.3 * sizes) + run.floor
+        growing = np.abs(run.probes @ states).max(axis=0) > sizes + leeway
     samples = np.fromiter(history.compress(kept, axis=2).transpose(2, 0, 1), object, len(places))
-    rows = _Rows(places, periods, exponents, growing, states.T, samples)
+    rows = _Rows(places, periods, exponents, growing, ranges.T, states.T, samples)
     repelling = (periods > 0) & (exponents > _NEUTRAL)
     return rows.where(bounded & ~repelling), np.append(escapes, places[~bounded])
 
@@ -260,26 +263,32 @@ def _without_repeats(rows: _Rows, floor: float, checked: int = 0) -> _Rows:
     if not len(chosen):
         return rows
     chosen = chosen[np.lexsort((rows.periods[chosen] == 0, rows.places[chosen]))]
-    history = np.ascontiguousarray(np.array(list(rows.samples[chosen])).transpose(1, 2, 0))
-    ranges, kept = np.vstack([history.min(axis=0), history.max(axis=0)]), np.ones(len(chosen), bool)
+    history = np.array(list(rows.samples[chosen])).transpose(1, 2, 0).copy()
+    ranges, kept = rows.ranges[chosen].T.copy(), np.ones(len(chosen), bool)
     _drop_repeats(history, rows.places[chosen], rows.periods[chosen], ranges, floor, kept)
     return rows.where(np.delete(np.arange(len(rows.places)), chosen[~kept]))
 
 
-def _carry(rows: _Rows, total: int, tried: set[tuple[int, int, int]]) -> tuple[Integers, Floats]:
-    """Starts for the values beyond each place where fewer orbits of some period are known."""
+def _carry(rows: _Rows, total: int, tried: set[tuple[int, ...]]) -> tuple[Integers, Floats]:
+    """Starts for the values next to a place where the orbits of some period end or jump."""
     kinds = np.unique(rows.periods, return_inverse=True)[1]
-    counts = np.zeros((total + 2, kinds.max(initial=0) + 1), np.int32)
-    np.add.at(counts, (rows.places + 1, kinds), 1)
-    counts[[0, -1]] = counts[counts.sum(axis=1) > _MOST_CARRIED] = 2**20
-    here, places, sources = counts[rows.places + 1, kinds], [], []
+    counts, sums = np.zeros((2, total + 2, kinds.max(initial=0) + 1))
+    cell = rows.places + 1, kinds
+    np.add.at(counts, cell, 1)
+    np.add.at(sums, cell, rows.ranges.sum(axis=1))
+    counts[[0, -1]] = counts[counts.sum(axis=1) > _MOST_CARRIED] = np.inf
+    here, sizes = counts[cell], np.abs(rows.ranges).sum(axis=1)
+    places, sources = [], []
     for step in -1, 1:
-        ending = np.flatnonzero((counts[rows.places + 1 + step, kinds] < here) & (here < 2**20))
-        keys = [(rows.places[i], step * (1 + rows.periods[i]), here[i]) for i in ending]
+        beside = cell[0] + step, kinds
+        jumps = (counts[beside] == here) & (np.abs(sums[beside] - sums[cell]) > 0.2 * sizes)
+        ending = np.flatnonzero(((counts[beside] < here) | jumps) & np.isfinite(here))
+        keys = [(rows.places[i], step, rows.periods[i], here[i]) for i in ending]
         ending = ending[np.array([key not in tried for key in keys], bool)]
         tried.update(keys)
         targets = (rows.places[ending, None] + step * _JUMPS).clip(-1, total)
         lacking = counts[targets + 1, kinds[ending, None]] < here[ending, None]
+        lacking[:, 0] = True
         wanted = np.logical_and.accumulate(lacking, axis=1)
         places.append(targets[wanted])
         sources.append(ending[np.nonzero(wanted)[0]])
@@ -305,7 +314,7 @@ def _find_periods(history: Floats, floor: float, periods: Integers, ranges: Floa
         for lag in range(1, periods[i] // 2 + 1):
             t = steps - 1 - lag
             gap = abs(u[i] - history[t, 0, i]) + abs(v[i] - history[t, 1, i])
-            if gap < 1e-6 * (floor + abs(u[i]) + abs(v[i])) and periods[i] % lag == 0:
+            if gap < 1e-4 * (floor + abs(u[i]) + abs(v[i])) and periods[i] % lag == 0:
                 periods[i] = lag
                 break
 

@@ -1,6 +1,6 @@
 """Finding out what one orbit settles on: a stable cycle, an aperiodic attractor, or neither."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +35,7 @@ class Attractor(Result):
     lyapunov: float
     cycle: Cycle | None
     trap: Traps
+    cloud: Floats  # all the states from which the trap was made
 
     @property
     def period(self) -> int | None:
@@ -63,6 +64,13 @@ class Attractor(Result):
     def rank(self) -> tuple[Any, ...]:
         """The standard order: by period with the aperiodic last, then by position."""
         return self.period or np.inf, *(float(f"{x:.2g}") for x in self.points.mean(axis=0)[:16])
+
+    def widened(self, other: "Attractor") -> "Attractor":
+        """This aperiodic attractor, with what another sample of it adds."""
+        cloud = np.concatenate([self.cloud, other.cloud])
+        lead = max(self, other, key=lambda sample: sample.lyapunov > 0)
+        trap = cloud_trap(cloud)
+        return replace(self, kind=lead.kind, lyapunov=lead.lyapunov, trap=trap, cloud=cloud)
 
     def __repr__(self) -> str:
         return f"Attractor({self.name}{', outside the clamp' * self.outside_clamp})"
@@ -164,7 +172,8 @@ class Scout:
             exponent = float(np.log(cycle.spectral_radius)) / cycle.period
         self._trapped.append(cycle)
         trap = cycle_trap(self._model, cycle, self._scale)
-        return Attractor(self._model, cycle.points, "periodic", exponent, cycle, trap), None
+        points = cycle.points
+        return Attractor(self._model, points, "periodic", exponent, cycle, trap, points), None
 
     def _aperiodic(self, orbit: Floats, traps: Traps) -> tuple[Attractor, int | None] | None:
         """Accept an orbit that does not drift, from whose surroundings no other orbit leaves."""
@@ -174,7 +183,8 @@ class Scout:
         steps = min(length, 6000)
         spectrum = lyapunov_spectrum(model, orbit[0], steps, count=min(model.size, 3))
         growth = spectrum.exponents * steps
-        chaotic, neutral = growth[0] > _NEUTRAL_GROWTH, np.sum(np.abs(growth) <= _NEUTRAL_GROWTH)
+        chaotic = growth[0] > _NEUTRAL_GROWTH
+        neutral = np.sum(np.abs(growth) <= (1e-3 if chaotic else _NEUTRAL_GROWTH))
         if not chaotic and (found := self._slow_cycle(orbit)):
             return found
         if not growth[0] >= -_NEUTRAL_GROWTH or neutral == model.size or self._keeps_volume(orbit):
@@ -196,12 +206,23 @@ class Scout:
                 return self._periodic(cycle, tail)
 
         cloud = np.concatenate([orbit, tails.reshape(-1, model.size)])
-        trap = cloud_trap(cloud[np.argsort(np.arange(len(cloud)) // 64 % 2, kind="stable")])
-        if neutral > (not chaotic) and not self._draws_back(trap, orbit):
+        trap = cloud_trap(cloud)
+        if neutral > (not chaotic) and not entered and not self._draws_back(trap, orbit):
             return None
-        points = frozen(orbit[:: 1 + (length - 1) // 4096 if chaotic else 1][:4096].copy())
-        kind, exponent = ("chaotic", spectrum.largest) if chaotic else ("quasiperiodic", 0.0)
-        return Attractor(model, points, kind, exponent, None, trap), next(iter(entered), None)
+        exponent = spectrum.largest if chaotic else self._weak_exponent(orbit[-1])
+        if not exponent >= 0:  # it is creeping towards a long cycle
+            return None
+        points = frozen(orbit[:: 1 + (length - 1) // 4096 if exponent else 1][:4096].copy())
+        kind = "chaotic" if exponent else "quasiperiodic"
+        return Attractor(model, points, kind, exponent, None, trap, cloud), next(
+            iter(entered), None
+        )
+
+    def _weak_exponent(self, state: Floats) -> float:
+        """The largest exponent if a longer look tells it from zero, and otherwise 0."""
+        steps = int(np.clip(3e7 // self._flock.cost, 2048, 40_000))
+        exponent = lyapunov_spectrum(self._model, state, steps, count=1).largest
+        return 0.0 if abs(exponent) * steps <= _NEUTRAL_GROWTH else exponent
 
     def _slow_cycle(self, orbit: Floats) -> tuple[Attractor, None] | None:
         """A stable cycle that the orbit is still creeping towards."""

@@ -16,6 +16,7 @@ MAX_ATTRACTORS = 256
 
 _OVERFLOW = 1e300
 _FIRST_LEG = 128
+_MOST_WIDENINGS = 6
 
 
 def scattered(total: int, count: int) -> NDArray[np.int64]:
@@ -39,13 +40,16 @@ class Survey:
             if attractor.model is not model and attractor.model != model:
                 raise ValueError(f"known must hold attractors of {model!r}, got another model's")
         self._known = len(self.attractors)
-        self._traps = Traps.none(model.size).plus(*(each.trap for each in self.attractors))
-        self._owners = list(range(self._known))  # each trap's attractor
+        self._widenings = 0
         scale = natural_scale(model) or reach or 1.0
         sizes = [scale, reach, *(np.abs(each.points).max() for each in self.attractors)]
         self._flock = Flock(model, min(1e8 * float(max(sizes)), _OVERFLOW))
         self._scout = Scout(self._flock, scale, self.attractors)
         self._first_leg, self._latest = _FIRST_LEG, 0
+        self._traps = self._all_traps()
+
+    def _all_traps(self) -> Traps:
+        return Traps.none(self._flock.model.size).plus(*(each.trap for each in self.attractors))
 
     def rehearse(self, total: int, starts_at: Callable[[NDArray[np.int64]], Floats]) -> None:
         """Try a few of `total` starts, so that the rest meet traps and get the steps they need."""
@@ -92,9 +96,8 @@ class Survey:
         """Look for attractors where some of these undecided states are heading."""
         cheap = self._flock.cost < 4000
         candidates = states[scattered(len(states), 64 if cheap else 16)]
-        before, misses = len(self._owners), 0
-        fresh = bool(before)
-        while misses < (6 if thorough and cheap else 2) and len(self._owners) < MAX_ATTRACTORS:
+        before, misses, fresh = self._traps, 0, bool(self.attractors)
+        while misses < (6 if thorough and cheap else 2) and len(self.attractors) < MAX_ATTRACTORS:
             if fresh:
                 head_start = min(max(age, _FIRST_LEG) * (4 if cheap else 1), 8192)
                 fates, _ = self._flock.follow(candidates, head_start, self._traps)
@@ -104,23 +107,28 @@ class Survey:
             quick = age < 4 * _FIRST_LEG and not thorough
             fresh = self._add(self._scout.identify(candidates[0], 0 if quick else age, self._traps))
             candidates, misses = candidates[1:], misses + (not fresh)
-        return len(self._owners) > before
+        return self._traps is not before
 
     def _add(self, found: tuple[Attractor, int | None] | None) -> bool:
-        """Keep a new attractor, or a further trap of the one whose trap it has entered."""
+        """Keep a new attractor, or widen the trap of the known one that it has entered."""
         if found is None:
             return False
         attractor, entered = found
         if entered is None:
             self.attractors.append(attractor)
-        self._owners.append(len(self.attractors) - 1 if entered is None else self._owners[entered])
-        self._traps = self._traps.plus(attractor.trap)
+        elif self._widenings < _MOST_WIDENINGS and len(self.attractors[entered].cloud) < 100_000:
+            self.attractors[entered] = self.attractors[entered].widened(attractor)
+            self._widenings += 1
+        else:
+            return False
+        self._traps = self._all_traps()
         return True
 
     def tidy(self, fates: Labels) -> tuple[tuple[Attractor, ...], NDArray[np.int16]]:
         """The known and the reached attractors in their standard order, and labels into them."""
-        reached = {owner for trap, owner in enumerate(self._owners) if (fates == trap).any()}
-        kept = sorted({*range(self._known), *reached}, key=lambda i: self.attractors[i].rank)
-        table = [kept.index(owner) if owner in kept else UNDECIDED for owner in self._owners]
-        labels = np.array([*table, UNDECIDED, DIVERGED], np.int16).take(fates)
-        return tuple(self.attractors[i] for i in kept), frozen(labels)
+        found = range(len(self.attractors))
+        kept = [index for index in found if index < self._known or (fates == index).any()]
+        kept.sort(key=lambda index: self.attractors[index].rank)
+        table = np.array([*found, UNDECIDED, DIVERGED], np.int16)
+        table[kept] = range(len(kept))
+        return tuple(self.attractors[index] for index in kept), frozen(table.take(fates))

@@ -15,7 +15,7 @@ from plrnn_widgets.models.base import Model
 from plrnn_widgets.models.stepping import Wiring
 
 _EXACT_UP_TO = 16  # units; beyond, a few random displacements stand for all
-_MOST_BALLS = 32
+_BALLS = 32  # around a cycle, unless that leaves gaps of more than a dozen steps
 _RADIUS_WORK = 1e8
 
 
@@ -65,7 +65,7 @@ def cycle_trap(model: Model, cycle: Cycle, scale: float) -> Traps:
     """
     form, points, (period, size) = model.form, cycle.points, cycle.points.shape
     if form.smooth:
-        gap = 1 - cycle.spectral_radius ** (1 / period)
+        gap = (1 - cycle.spectral_radius) / math.sqrt(period)
         gain = np.linalg.norm(form.W1 @ form.W2) / math.sqrt(size)
         margins = np.full((period, len(form.h2)), 0.1 * gap / max(gain, gap))
     else:
@@ -78,7 +78,7 @@ def cycle_trap(model: Model, cycle: Cycle, scale: float) -> Traps:
         displacements = np.eye(size)
     else:
         displacements = np.random.default_rng(0).normal(size=(size, 8))
-    phases = np.arange(0, period, -(-period // _MOST_BALLS))
+    phases = np.arange(0, period, min(-(-period // _BALLS), 13))
     wiring = model.wiring
     work = (len(wiring.weights) + wiring.signals) * displacements.shape[1] * len(phases)
     horizon = int(np.clip(_RADIUS_WORK / work, 2 * period + 64, 20 * period + 50_000))
@@ -134,6 +134,7 @@ def cloud_trap(cloud: Floats) -> Traps:
 
     The grid is the finest on which most of the sample would be caught by the rest of it.
     """
+    cloud = cloud[np.argsort(np.arange(len(cloud)) // 256 % 2, kind="stable")]  # two fair halves
     directions, half = _directions(cloud[:: 1 + len(cloud) // 1024]), len(cloud) // 2
     held_out = np.arange(half, len(cloud), 1 + half // 512)
     finest = _frame(cloud, directions, 256)
@@ -150,7 +151,7 @@ def cloud_trap(cloud: Floats) -> Traps:
     extent = (high - low).max()
     gaps = ((cloud[held_out] - cloud[neighbours]) / extent)[neighbours >= 0]
     distances = np.sort(np.linalg.norm(gaps, axis=1))
-    relative = max(min(3 * distances[len(gaps) // 2], 1.1 * distances[-1 - len(gaps) // 20]), 1e-9)
+    relative = max(min(3 * distances[len(gaps) // 2], 1.1 * distances[-1 - len(gaps) // 20]), 3e-3)
     owners[cell] = np.arange(len(cloud))
     occupied = np.flatnonzero(owners >= 0)
     cells = np.zeros(side * side, np.uint16)

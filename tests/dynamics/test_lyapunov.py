@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+
+import plrnn_widgets as pw
+
+
+def by_qr(model, start, inputs, transient):
+    orbit, basis, logs = model.orbit(start, len(inputs), inputs), np.eye(model.size), []
+    for z, s in zip(orbit, inputs, strict=False):
+        basis, r = np.linalg.qr(model.jacobian(z, s) @ basis)
+        logs.append(np.log(np.abs(r.diagonal())))
+    return np.sort(np.mean(logs[transient:], axis=0))[::-1]
+
+
+def test_the_lozi_map():
+    spectrum = pw.lyapunov_spectrum(pw.examples.lozi(), [0.1, 0.1], 10**6)
+    np.testing.assert_allclose(spectrum, [0.470, -1.163], atol=0.002)
+    assert sum(spectrum) == pytest.approx(np.log(0.5))
+    assert spectrum.dimension == pytest.approx(1.404, abs=0.003)
+
+
+def test_the_exponents_of_a_cycle_come_from_its_multipliers():
+    model = pw.examples.overlapping_cycles()
+    cycle = pw.find_cycles(model, 3)["RLL"]
+    spectrum = pw.lyapunov_spectrum(model, cycle.points[0], 3000)
+    np.testing.assert_allclose(spectrum, np.log(np.abs(cycle.multipliers)) / 3)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        pw.EchoStateNetwork.random(1, leak=0.5),
+        pw.EchoStateNetwork.random(2, leak=0.5),
+        pw.EchoStateNetwork.random(6, leak=0.5),
+        pw.EchoStateNetwork.random(70, leak=0.5),
+        pw.PLRNN.random(2, inputs=1),
+        pw.ShallowPLRNN.random(3, 10, inputs=1),
+        pw.PLRNN.random(70, inputs=1),
+    ],
+    ids=repr,
+)
+def test_driven_spectra_agree_with_plain_qr(model):
+    inputs, start = np.random.default_rng(0).normal(size=(600, 1)), np.full(model.size, 0.1)
+    expected = by_qr(model, start, inputs, 200)
+    spectrum = pw.lyapunov_spectrum(model, start, inputs=inputs, transient=200)
+    np.testing.assert_allclose(spectrum, expected, atol=0.01)
+    assert sum(spectrum) == pytest.approx(expected.sum())
+    largest = pw.lyapunov_spectrum(model, start, inputs=inputs, count=1, transient=200)
+    np.testing.assert_allclose(largest, expected[:1], atol=0.01)
+
+
+def test_a_singular_jacobian_gives_minus_infinity():
+    model = pw.PlanarMap(0.5, 0.5, 0, 0, 1, 0, 1, 0)
+    assert list(pw.lyapunov_spectrum(model, [1, 1], 100)) == [pytest.approx(np.log(0.5)), -np.inf]
+
+
+def test_a_collapse_during_the_transient_is_forgotten():
+    spectrum = pw.lyapunov_spectrum(pw.SkewTentMap(0, 0.5, 1), -1, 100)
+    assert spectrum.largest == pytest.approx(np.log(0.5))
+
+
+@pytest.mark.parametrize("weight", [1e-150, 1e150])
+def test_extreme_slopes(weight):
+    model = pw.PLRNN([weight, weight], np.zeros((2, 2)), [0, 0])
+    np.testing.assert_allclose(pw.lyapunov_spectrum(model, [0, 0], 50), np.log(weight))
+
+
+def test_a_diverging_orbit_is_reported():
+    spectrum = pw.lyapunov_spectrum(pw.examples.lozi(), [100, 100])
+    assert spectrum.diverged
+    assert repr(spectrum) == "LyapunovSpectrum(the orbit diverged)"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"start": [1]}, "2 entries"),
+        ({"steps": 0}, "steps"),
+        ({"steps": 10**12}, "steps"),
+        ({"count": 3}, "from 1 to 2"),
+        ({"steps": 10, "transient": 10}, "from 0 to 9"),
+        ({"inputs": [1, 2]}, "no input matrix"),
+    ],
+)
+def test_bad_arguments(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        pw.lyapunov_spectrum(pw.examples.lozi(), **{"start": [0, 0]} | arguments)

@@ -1,0 +1,102 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import plrnn_widgets as pw
+from plrnn_widgets.dynamics.attractors import find_attractors
+
+
+def periods_at_each_value(diagram):
+    return [diagram.periods[diagram.index == i].tolist() for i in range(len(diagram.values))]
+
+
+def test_the_skew_tent_map_against_its_closed_forms():
+    values = np.linspace(-4.9, 0.9, 30) + 0.01
+    diagram = pw.orbit_diagram(pw.examples.skew_tent(), "a_r", values)
+    assert diagram.periods.tolist() == np.where(values < -1, 2, 1).tolist()
+    highest = np.where(values < -1, 1.2 / (1 - 0.2 * values), 1 / (1 - values))
+    np.testing.assert_allclose(diagram.orbits.max(axis=1), highest, atol=1e-6)
+    exponents = np.where(values < -1, np.log(0.2 * abs(values)) / 2, np.log(abs(values)))
+    np.testing.assert_allclose(diagram.lyapunov, exponents, atol=1e-9)
+
+
+def test_a_multiple_attractor_bifurcation():
+    values = np.linspace(-1, 1, 400)
+    diagram = pw.orbit_diagram(pw.examples.fixed_point_and_three_cycle(), "h1", values)
+    assert periods_at_each_value(diagram) == [[1]] * 200 + [[1, 3]] * 200
+
+
+def test_an_attractor_is_carried_to_values_where_no_start_reaches_it():
+    model, values = pw.examples.echo_network().with_input([0, 0]), np.linspace(-0.5, 0.5, 301)
+    diagram = pw.orbit_diagram(model, "s[1]", values, starts=[[0, 0.01]], unit=1)
+    fold = 0.3622443
+    assert diagram.count.tolist() == np.where(np.abs(values) < fold, 2, 1).tolist()
+
+
+def test_every_stable_cycle_of_the_complete_search_is_shown():
+    model, values = pw.examples.overlapping_cycles(), np.linspace(-3.4, -2.4, 200)
+    shown = periods_at_each_value(pw.orbit_diagram(model, "a_r", values))
+    for value, periods in list(zip(values, shown, strict=True))[::5]:
+        stable = pw.find_cycles(model.replace(a_r=value), 8).stable
+        assert {c.period for c in stable if c.spectral_radius < 0.99} <= set(periods)
+        assert set(periods) <= {0, *(cycle.period for cycle in stable)}
+
+
+def test_any_parameter_of_any_model(random_model):
+    model = random_model(1)
+    for address in model.addresses()[::4]:
+        values = model[address] - np.array([0.02, 0, 0.01])
+        diagram = pw.orbit_diagram(model, address, values, unit=model.size - 1)
+        for row in np.flatnonzero(diagram.periods):
+            reached = find_attractors(model.replace({address: diagram.parameter[row]}))
+            misses = [np.abs(each.points[:, -1] - diagram.orbits[row, 0]).min() for each in reached]
+            attractor = reached[np.argmin(misses)]
+            assert min(misses) < 1e-5
+            assert attractor.period == diagram.periods[row]
+            assert attractor.lyapunov == pytest.approx(diagram.exponents[row], abs=0.01)
+        assert ((diagram.count > 0) | diagram.diverged).all()
+
+
+def test_chaos_is_one_row_with_a_positive_exponent():
+    diagram = pw.orbit_diagram(pw.examples.lozi(), "h1", np.linspace(1, 2, 50), keep=30)
+    assert diagram.orbits.shape == (50, 30)
+    assert not diagram.periods.any()
+    assert diagram.lyapunov.mean() == pytest.approx(0.47, abs=0.01)
+
+
+def test_divergence_leaves_a_gap():
+    diagram = pw.orbit_diagram(pw.examples.skew_tent(), "a_r", [0.5, 1, 1.0005, 2])
+    assert diagram.count.tolist() == [1, 0, 0, 0]
+    assert diagram.diverged[[0, 3]].tolist() == [False, True]
+    assert np.isnan(diagram.lyapunov[1:]).all()
+    assert pw.orbit_diagram(pw.examples.skew_tent(), "a_r", [2]).to_frame().empty
+
+
+def test_each_point_of_a_cycle_is_drawn_once():
+    frame = pw.orbit_diagram(pw.examples.skew_tent(), "a_r", [-2, 0.5], unit=[7]).to_frame()
+    assert frame["a_r"].tolist() == [-2, -2, 0.5]
+    np.testing.assert_allclose(sorted(frame["z"]), [-5, 6, 14])
+
+
+def test_threads_and_executors_change_nothing(monkeypatch):
+    arguments = pw.examples.lozi(), "a_r", np.linspace(-1.7, -0.6, 600)
+    monkeypatch.setenv("PLRNN_WIDGETS_THREADS", "1")
+    alone = pw.orbit_diagram(*arguments)
+    with ThreadPoolExecutor(3) as executor:
+        assert (pw.orbit_diagram(*arguments, executor=executor).orbits == alone.orbits).all()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"address": "a"}, "valid ones are a_l"),
+        ({"values": []}, "at least 1"),
+        ({"values": [np.nan]}, "finite"),
+        ({"keep": 10**9}, "may hold"),
+        ({"unit": 2}, "from 0 to 1"),
+    ],
+)
+def test_bad_arguments(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        pw.orbit_diagram(pw.examples.lozi(), **{"address": "a_r", "values": [1]} | arguments)
