@@ -93,7 +93,7 @@ class Drive:
         tile = max(28, (768 if len(orbits.growth) else 2048) // wiring.signals // 16 * 16)
 
         def work(rows: slice) -> None:
-            part = Orbits(*(array[rows] for array in orbits))
+            part = Orbits._make(array[rows] for array in orbits)
             kernels.advance_sparse(wiring, values, symbols, scale, part, tile)
 
         if self.cost < _SPLIT_FROM or count <= tile:

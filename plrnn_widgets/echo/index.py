@@ -121,7 +121,8 @@ def echo_index(
     ensemble = place_starts(drive, starts, box, seed)
     first_states = ensemble.states.copy()
     kept = None if orbits is False else _Recording(ensemble, view, drive.steps)
-    times, counts = looks(drive.steps, detail=80), []
+    times = looks(drive.steps, detail=80)
+    counts: list[int] = []
     with progress("Driving the starts", drive.steps) as advance:
 
         def on_look(time: int) -> None:
@@ -129,7 +130,7 @@ def echo_index(
             alone = len(ensemble.ids) < 2
             counts.append(len(ensemble.ids) if alone else int(ensemble.clusters(cutoff)[0]))
 
-        follow(drive, ensemble, times, on_look, kept and kept.add)
+        follow(drive, ensemble, times, on_look, kept.add if kept else None)
     verdict = Verdict(ensemble.verdicts()[0])
     settled = verdict is Verdict.SETTLED
     labels, responses = _responses(ensemble, 0.0 if settled else cutoff)

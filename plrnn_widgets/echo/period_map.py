@@ -51,7 +51,9 @@ class PeriodMap:
             )
             diverged |= bool((ensemble.leaders < 0).any())
             separating = bool((ensemble.exponents > 100 * NEUTRAL).any())
-            found = self._identify(ensemble.states, eager=not separating)
+            hopeful = (ensemble.exponents < 0) | (not separating)
+            found = np.full(len(hopeful), UNEXPLAINED)
+            found[hopeful] = self._identify(ensemble.states[hopeful], eager=not separating)
             rows = np.append(ensemble.places, -1)[rows]
             labels = np.where(rows < 0, labels, np.append(found, UNEXPLAINED)[rows])
             left = found == UNEXPLAINED

@@ -64,7 +64,7 @@ class EchoScan(Result):
         import pandas as pd
 
         x, y = np.meshgrid(self.x, self.y)
-        rasters = {self.x_address: x, self.y_address: y, "index": self.index}
+        rasters: dict[str, Any] = {self.x_address: x, self.y_address: y, "index": self.index}
         rasters |= {"settled": self.settled, "clusters": self.clusters}
         return pd.DataFrame({name: raster[self.possible] for name, raster in rasters.items()})
 
@@ -99,7 +99,7 @@ class _Batch(NamedTuple):
     """Cells that share a model, and so can be stepped side by side."""
 
     changes: dict[str, float]
-    limits: tuple[Floats, ...]
+    limits: list[Floats]
     values: Floats
 
 
@@ -131,7 +131,7 @@ def echo_index_scan(
     """
     experiment = Experiment(require_system(system, box), shift)
     steps = whole_number("steps", steps, 1, MAX_STEPS)
-    axes = _read_axes(experiment, x, y, raster_size(resolution))
+    axes = read_axes(experiment, x, y, raster_size(resolution))
     shape = len(axes[1].values), len(axes[0].values)
     whole_number("the number of cells", shape[0] * shape[1], 1, MAX_CELLS)
     grids = np.meshgrid(axes[0].values, axes[1].values)
@@ -145,8 +145,10 @@ def echo_index_scan(
     rasters.reshape(3, -1)[:, np.concatenate([cells for cells, _ in batches])] = np.hstack(answers)
     index, clusters, verdicts = frozen(rasters)
     return EchoScan(
-        *(axis.address for axis in axes),
-        *(frozen(axis.values) for axis in axes),
+        x_address=axes[0].address,
+        y_address=axes[1].address,
+        x=frozen(axes[0].values),
+        y=frozen(axes[1].values),
         index=index,
         clusters=clusters,
         possible=frozen(possible.reshape(shape)),
@@ -155,13 +157,16 @@ def echo_index_scan(
     )
 
 
-def _read_axes(experiment: Experiment, x: Any, y: Any, size: tuple[int, int]) -> list[Axis]:
+def read_axes(experiment: Experiment, x: Any, y: Any, size: tuple[int, int]) -> list[Axis]:
+    """Like `read_plane`, but a range of repeats gives whole numbers."""
     axes = list(read_plane(x, y, experiment, size))
     for k, (given, (address, _)) in enumerate(zip((x, y), axes, strict=True)):
         if len(given) == 3 and "_repeats" in address:
             low, high = interval(f"the range of {address}", given[1:])
-            stride = np.ceil((high - low + 1) / size[k])
+            stride = max(1, np.ceil((np.floor(high) - low + 1) / size[k]))
             axes[k] = Axis(address, np.arange(np.ceil(low), np.floor(high) + 1, stride))
+            if not len(axes[k].values):
+                raise ValueError(f"expected a whole number of {address} in ({low:g}, {high:g})")
     return axes
 
 
@@ -185,14 +190,14 @@ def _batches(
     for address, values in settings.items():
         name, entry = experiment.locate(address)
         if name in by_cell:
-            by_cell[name][(slice(None), *entry)] = values
+            np.moveaxis(by_cell[name], 0, -1)[entry] = values
         else:
             for extreme in values.min(), values.max():
                 system.replace({address: extreme})
             of_model[address] = values
             models = models * count + np.unique(values, return_inverse=True)[1]
     limits = [by_cell[name] for name in experiment.shift.parameters]
-    possible = (limits[0] <= limits[1]).all(axis=1)
+    possible = np.asarray((limits[0] <= limits[1]).all(axis=1))
     if len({address[3:] for address in settings}) > 1 or not possible.any():
         possible[:] = True  # not min_repeats[i] against max_repeats[i], so crossing is an error
     check_limits(*(limit[possible] for limit in limits))
@@ -204,7 +209,7 @@ def _batches(
     for group in np.split(order, np.flatnonzero(np.diff(models[order])) + 1):
         changes = {address: values[group[0]] for address, values in of_model.items()}
         for cells in np.array_split(group, len(slices(len(group), size))):
-            batch = _Batch(changes, tuple(limit[cells] for limit in limits), inputs[cells])
+            batch = _Batch(changes, [limit[cells] for limit in limits], inputs[cells])
             batches.append((cells, batch))
     return possible, batches
 
@@ -219,7 +224,7 @@ def _run(
     batch: _Batch,
 ) -> Indices:
     """The index, the clusters and the verdict of each cell of a batch."""
-    symbols = sample_many(*batch.limits, successors=successors, steps=steps, seed=seed)
+    symbols = sample_many(batch.limits, successors, steps, seed)
     system = system.replace(batch.changes) if batch.changes else system
     drive = Drive.of_system(system, symbols, batch.values)
     ensemble = follow(drive, place_starts(drive, starts, system.box, seed), looks(steps))

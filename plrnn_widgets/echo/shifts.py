@@ -99,8 +99,8 @@ class RepetitionShift(Addressable):
 
     def sample(self, steps: int, seed: int = 0) -> Symbols:
         """A sequence that begins with a run of 0. A longer sample extends a shorter one."""
-        limits = (np.array([value], dtype=np.float64) for value in self.parameters.values())
-        return sample_many(*limits, successors=self.successors, steps=steps, seed=seed)[0]
+        limits = [np.array([value], dtype=np.float64) for value in self.parameters.values()]
+        return sample_many(limits, self.successors, steps, seed)[0]
 
     def contains(self, symbols: Any, periodic: bool = False) -> bool:
         """Whether the word has no forbidden part; if `periodic`, when it is repeated for ever.
@@ -163,7 +163,7 @@ class RepetitionShift(Addressable):
 
         For each symbol, its longest run goes with the others' shortest, and the reverse; then come
         all shortest and all longest. A run without a maximum becomes a constant word. The runs
-        follow a shortest loop of the allowed transitions. Probability 0 or 1 leaves a single length.
+        follow a shortest loop of the allowed transitions; probability 0 or 1 leaves one length.
 
         >>> [pw.echo.spell(word) for word in pw.examples.echo_shift(10, 17).extreme_words()]
         ['0^40 1', '0^10 1^17', '0^10 1', '0^40 1^17']
@@ -243,10 +243,9 @@ def _read_transitions(value: Any, n_symbols: int) -> Floats:
     return matrix
 
 
-def sample_many(
-    minimum: Floats, maximum: Floats, probability: Floats, successors: Floats, steps: int, seed: int
-) -> Symbols:
-    """One sequence for each row of limits, all from the same random numbers."""
+def sample_many(limits: list[Floats], successors: Floats, steps: int, seed: int) -> Symbols:
+    """One sequence for each row of a shift's three parameters, from the same random numbers."""
+    minimum, maximum, probability = limits
     steps = whole_number("steps", steps, 1, MAX_STEPS)
     generator = np.random.default_rng(whole_number("seed", seed, 0))
     draws = generator.random((steps // int(minimum.min()) + 1, 2))

@@ -1,0 +1,163 @@
+"""The echo panel's map of the index over two parameters, in which a click loads an input."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import ipywidgets as W
+import numpy as np
+
+from plrnn_widgets.checks import Floats
+from plrnn_widgets.echo.drive import Drive
+from plrnn_widgets.echo.scan import EchoScan, Experiment, echo_index_scan, read_axes
+from plrnn_widgets.widgets.base import Note, View, controls
+from plrnn_widgets.widgets.canvas import Key
+from plrnn_widgets.widgets.layers import Range
+from plrnn_widgets.widgets.palette import GREY, UNDECIDED, category_colour, faded
+from plrnn_widgets.widgets.sliders import natural_range
+
+_CELLS = 40
+_PIXELS = 480
+_PATIENCE = 15.0  # nominal seconds for the finest map
+_INDEX_COLOURS = [faded(GREY, 0.3), *(faded(category_colour(k), 0.75) for k in (6, 5, 4, 3, 2))]
+_INDEX_NAMES = ["not settled", "index 1", "index 2", "index 3", "index 4", "index 5 or more"]
+
+
+def default_axes(experiment: Experiment) -> tuple[str, str]:
+    """The plane of Fig. 5; with a single symbol there are no runs, so the system's parameters."""
+    if experiment.shift.n_symbols > 1:
+        return "min_repeats[0]", "max_repeats[1]"
+    first, second = [*experiment.system.addresses()[::-1], *experiment.shift.addresses()][:2]
+    return first, second
+
+
+class IndexMap(W.VBox):
+    """`scan` is the `EchoScan` on show. The ring marks the input that the panel is showing."""
+
+    def __init__(
+        self,
+        view: View,
+        experiment: Experiment,
+        axes: tuple[Any, Any],
+        load: Callable[[dict[str, float]], object],
+        refresh: Callable[[], object],
+    ) -> None:
+        self._view, self._load = view, load
+        self._given = {axis[0]: axis for axis in axes if not isinstance(axis, str)}
+        self._ranges: dict[str, Range] = {}
+        self._drawn_for: Any = None
+        self.scan: EchoScan | None = None
+        chosen = [axis if isinstance(axis, str) else axis[0] for axis in axes]
+        small = (name for name, value in experiment.parameters.items() if np.size(value) <= 16)
+        offered = [address for name in small for address in experiment.addresses(name)]
+        options = list(dict.fromkeys(offered + chosen))
+        self.x, self.y = (
+            W.Dropdown(options=options, value=value, description=name, layout={"max_width": "48%"})
+            for name, value in zip("xy", chosen, strict=True)
+        )
+        self.canvas, self.note = view.canvas("", "", 295), Note()
+        self._raster, self._ring = self.canvas.raster(), self.canvas.points(size=90, filled=False)
+        super().__init__([controls(self.x, self.y), self.canvas, self.note])
+        self.canvas.on_click(self.click)
+        self.canvas.on_hover(self._describe)
+        self._describe(None)
+        for dropdown in self.x, self.y:
+            view.watch(dropdown, refresh)
+
+    @property
+    def axes(self) -> list[Any]:
+        return [self._given.get(choice.value, choice.value) for choice in (self.x, self.y)]
+
+    def click(self, x: float, y: float) -> None:
+        """Load the input of the cell at a point, as the mouse does."""
+        if (scan := self.scan) is not None:
+            row, column = _nearest(scan.y, y), _nearest(scan.x, x)
+            self._load({scan.x_address: scan.x[column], scan.y_address: scan.y[row]})
+
+    def update(self, experiment: Experiment, **options: Any) -> None:
+        """Move the ring, and scan again unless only the map's own parameters have changed."""
+        names = self.x.value, self.y.value
+        given = [self._given.get(name) or self._range(experiment, name) for name in names]
+        x, y = read_axes(experiment, given[0], given[1], (_CELLS, _CELLS))
+        self._ring.show([[experiment[name] for name in names]])
+        corner = {x.address: x.values[0], y.address: y.values[0]}
+        key = experiment.replace(corner), options, [(a.address, a.values.tolist()) for a in (x, y)]
+        if key == self._drawn_for:
+            return
+        self._drawn_for = key
+        limits = _edges(x.values), _edges(y.values)
+
+        def job() -> Iterator[EchoScan]:
+            for stride in _strides(experiment, names, len(x.values) * len(y.values), **options):
+                across, up = ((a.address, _every(a.values, stride)) for a in (x, y))
+                yield echo_index_scan(experiment.system, experiment.shift, across, up, **options)
+
+        self._view.request(job, lambda scan: self._draw(scan, *limits), "map")
+
+    def pause(self) -> None:
+        """Stop working while the map is hidden."""
+        self._view.cancel("map")
+        self._drawn_for = None
+
+    def _range(self, experiment: Experiment, address: str) -> tuple[str, float, float]:
+        """Repeats run as far as the other limit allows; any other range stays once it is set."""
+        name, entry = experiment.locate(address)
+        if not name.endswith("_repeats"):
+            kept = self._ranges.setdefault(address, natural_range(experiment, address))
+            return address, min(kept[0], experiment[address]), max(kept[1], experiment[address])
+        shift = experiment.shift
+        low, high, value = shift.min_repeats[entry], shift.max_repeats[entry], experiment[address]
+        both = self.x.value[3:] == self.y.value[3:]
+        low = low if name == "max_repeats" and not both else 1
+        top = _CELLS * math.ceil(max(low + 1, value if value < np.inf else 1) / _CELLS)
+        return address, low, (min(top, high + 0.5) if name == "min_repeats" and not both else top)
+
+    def _draw(self, scan: EchoScan, xlim: Range, ylim: Range) -> None:
+        self.scan = scan
+        codes = np.where(scan.possible, np.minimum(scan.index, 5), 6)
+        rows, columns = (
+            _nearest(values, np.linspace(*limits, 2 * _PIXELS + 1)[1::2])
+            for values, limits in ((scan.y, ylim), (scan.x, xlim))
+        )
+        self._raster.show(codes[rows][:, columns], [*_INDEX_COLOURS, UNDECIDED], xlim, ylim)
+        self.canvas.set_view(xlim, ylim)
+        self.canvas.set_labels(scan.x_address, scan.y_address)
+        keys = [Key(_INDEX_NAMES[k], _INDEX_COLOURS[k]) for k in np.unique(codes[scan.possible])]
+        self.canvas.set_legend([*keys, Key("on show", symbol="○")])
+
+    def _describe(self, point: tuple[float, float] | None) -> None:
+        if point is None or (scan := self.scan) is None:
+            self.note.show("Click a cell to load its input.")
+            return
+        row, column = _nearest(scan.y, point[1]), _nearest(scan.x, point[0])
+        index = scan.index[row, column]
+        verdict = f"index {index}" if index else scan.reason(row, column).partition(":")[0]
+        self.note.show(f"({scan.x[column]:.4g}, {scan.y[row]:.4g}): {verdict}")
+
+
+def _nearest(values: Floats, targets: Any) -> Any:
+    return np.abs(np.subtract.outer(targets, values)).argmin(axis=-1)
+
+
+def _every(values: Floats, stride: int) -> Floats:
+    return values[min(stride, len(values)) // 2 :: stride]
+
+
+def _edges(values: Floats) -> Range:
+    ordered = np.unique(values)
+    below, above = np.diff(ordered)[[0, -1]] / 2 if len(ordered) > 1 else (0.5, 0.5)
+    return float(ordered[0] - below), float(ordered[-1] + above)
+
+
+def _strides(
+    experiment: Experiment, names: tuple[str, str], cells: int, steps: int, starts: int, seed: int
+) -> list[int]:
+    """Coarse to fine, by counted work: the first map is quick, and the last one bearable."""
+    cost = Drive.of_system(experiment.system, np.zeros(1, np.int32)).cost
+    seconds = 2e-10 * cost * (150 * starts + 3 * steps)
+    model = experiment.system.model
+    if model and all(experiment.locate(name).name in model.parameters for name in names):
+        seconds += 2e-3  # each cell has a model of its own
+    first, last = (math.ceil((cells * seconds / allowed) ** 0.5) for allowed in (0.03, _PATIENCE))
+    first = min(first, max(last, _CELLS // 3))
+    return sorted({first, max(last, first // 3), last}, reverse=True)
