@@ -8,14 +8,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from plrnn_widgets.checks import Floats, frozen, real_array, whole_number
-from plrnn_widgets.dynamics.steppers import matrix_product, prefers_matrices, step_cost
-from plrnn_widgets.dynamics.tangents import COLLAPSED, accumulate_growth
+from plrnn_widgets.dynamics.steppers import (
+    matrix_product,
+    planar_weights,
+    prefers_matrices,
+    step_cost,
+)
+from plrnn_widgets.dynamics.tangents import COLLAPSED, accumulate_growth, planar_growth
 from plrnn_widgets.models.base import Model, require_model
 from plrnn_widgets.parallel import checkpoint, progress
 from plrnn_widgets.results import Result, counted
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Advance = Callable[[Floats], None]
 
 MAX_STEPS = 10**10
 _WORK_PER_BLOCK = 5_000_000
@@ -104,7 +111,11 @@ def lyapunov_spectrum(
     )
 
     basis, growth = _complete(np.zeros((count, size))), np.zeros(count)
-    advance = _advancer(model, state, basis, growth)
+    if size == 2 and series is None and planar_weights(model.form).size:
+        advance = _in_the_plane(model, state, basis, growth)
+    else:
+        stepper = _with_matrices if prefers_matrices(model) else _compiled
+        advance = stepper(model, state, basis, growth)
     length = max(1, _WORK_PER_BLOCK // (count * (step_cost(model) + count * size)))
     with progress("Lyapunov spectrum" if steps > 1000 * length else None, steps) as tick:
         for first, last in (0, transient), (transient, steps):
@@ -113,11 +124,9 @@ def lyapunov_spectrum(
             for block in range(first, last, length):
                 checkpoint()
                 end = min(block + length, last)
-                if series is None:
-                    finite = advance(np.zeros((end - block, model.n_inputs)))
-                else:
-                    finite = advance(series[block:end])
-                if not finite:
+                silence = np.zeros((end - block, model.n_inputs))
+                advance(silence if series is None else series[block:end])
+                if not np.isfinite(state).all():
                     return LyapunovSpectrum(frozen(np.full(count, np.nan)), steps)
                 tick(end - block)
     return LyapunovSpectrum(frozen(-np.sort(-growth) / (steps - transient)), steps)
@@ -132,23 +141,43 @@ def _complete(basis: Floats) -> Floats:
     return basis
 
 
-def _advancer(model: Model, state: Floats, basis: Floats, growth: Floats) -> Callable[..., bool]:
-    """A function that runs a block of inputs in place, and says whether the state is finite."""
-    wiring, form = model.wiring, model.form
+# Each of these returns a function that runs a block of inputs, changing z, basis and growth.
+
+
+def _compiled(model: Model, z: Floats, basis: Floats, growth: Floats) -> Advance:
+    wiring = model.wiring
     signals, tangents = np.zeros(wiring.signals), np.zeros((wiring.signals, len(basis)))
-    z = signals[: model.size]
-    z[:] = state
 
-    def compiled(inputs: Floats) -> bool:
+    def advance(inputs: Floats) -> None:
+        signals[: len(z)] = z
         accumulate_growth(wiring, signals, inputs, tangents, basis, growth)
-        return bool(np.isfinite(z).all())
+        z[:] = signals[: len(z)]
 
-    if not prefers_matrices(model):
-        return compiled
+    return advance
+
+
+def _in_the_plane(model: Model, z: Floats, basis: Floats, growth: Floats) -> Advance:
+    """One tangent vector is enough here, since the determinants give the sum."""
+    weights = planar_weights(model.form)
+    quadrants = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
+    areas = np.linalg.slogdet(weights[:, :2] + weights[:, 2:4] * quadrants[:, None])[1]
+
+    def advance(inputs: Floats) -> None:
+        visits = np.zeros(4, np.int64)
+        stretch = planar_growth(weights, z, basis[0], len(inputs), visits)
+        area = (visits * np.where(visits, areas, 0)).sum()
+        growth[0] += stretch
+        growth[1:] += area - stretch if stretch > -np.inf else stretch
+
+    return advance
+
+
+def _with_matrices(model: Model, z: Floats, basis: Floats, growth: Floats) -> Advance:
+    form = model.form
     A, W1, W2 = map(matrix_product, form[:3])
 
     @np.errstate(all="ignore")
-    def with_matrices(inputs: Floats) -> bool:
+    def advance(inputs: Floats) -> None:
         for s in inputs:
             rows = np.vstack([z, basis])
             hidden = W2(rows)
@@ -159,11 +188,10 @@ def _advancer(model: Model, state: Floats, basis: Floats, growth: Floats) -> Cal
             rows = A(rows) + W1(hidden)
             z[:] = rows[0] + form.h1 + form.C @ s
             if not np.isfinite(z).all():
-                return False
+                return
             q, r = np.linalg.qr(rows[1:].T)
             alive = r.diagonal() ** 2 > COLLAPSED * (r**2).sum(axis=0)
             growth[:] += np.log(np.abs(r.diagonal()) * alive)
             basis[:] = (q * alive).T
-        return True
 
-    return with_matrices
+    return advance

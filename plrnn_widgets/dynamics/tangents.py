@@ -1,6 +1,7 @@
 """Carrying small displacements along an orbit, and measuring how they grow."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats
 from plrnn_widgets.jit import kernel
@@ -73,3 +74,25 @@ def accumulate_growth(
             growth[i] += np.log(shrink) if shrink == 0 else -np.log(shrink)
             for unit in range(size):
                 basis[i, unit] *= shrink
+
+
+@kernel(fastmath={"contract"})
+def planar_growth(
+    weights: Floats, z: Floats, tangent: Floats, steps: int, visits: NDArray[np.int64]
+) -> float:
+    """The log stretch of `tangent` under `planar_weights`, and the `visits` to each quadrant."""
+    a, b, c, d, e = weights[0, 0], weights[0, 1], weights[0, 2], weights[0, 3], weights[0, 4]
+    f, g, h, j, k = weights[1, 0], weights[1, 1], weights[1, 2], weights[1, 3], weights[1, 4]
+    x, y, dx, dy, growth = z[0], z[1], tangent[0], tangent[1], 0.0
+    for t in range(steps):
+        right, above = x > 0, y > 0
+        visits[2 * right + above] += 1
+        du, dv, u, v = right * dx, above * dy, max(x, 0.0), max(y, 0.0)
+        dx, dy = a * dx + b * dy + c * du + d * dv, f * dx + g * dy + h * du + j * dv
+        x, y = e + a * x + b * y + c * u + d * v, k + f * x + g * y + h * u + j * v
+        rough = abs(dx) + abs(dy)
+        if rough > 0 and (rough < 1e-100 or rough > 1e100 or t == steps - 1):
+            length = np.hypot(dx, dy)
+            dx, dy, growth = dx / length, dy / length, growth + np.log(length)
+    z[0], z[1], tangent[0], tangent[1] = x, y, dx, dy
+    return growth if dx or dy else -np.inf
