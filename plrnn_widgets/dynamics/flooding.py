@@ -1,0 +1,238 @@
+"""Compiled tests of one itinerary at the pixels of a parameter plane."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plrnn_widgets.checks import Floats
+from plrnn_widgets.dynamics.cycle import Patterns
+from plrnn_widgets.dynamics.itineraries import (
+    BORDER,
+    EXACT,
+    Balanced,
+    Integers,
+    Scratch,
+    fill_arguments,
+    fill_piece,
+    solve,
+    standard_form,
+    step_along,
+)
+from plrnn_widgets.dynamics.lapack import dgemm
+from plrnn_widgets.jit import kernel
+
+UNSEEN, INSIDE, OUTSIDE = 0, 1, 2
+NEWTON_STEPS = 8
+_HOLDS, _VIRTUAL, _FAILS = 0, 1, 2
+
+
+class Bench(NamedTuple):
+    """A system that can be moved to any pixel, and work space. Each thread needs its own."""
+
+    system: Balanced  # its arrays are views of `weights`
+    weights: Floats
+    varying: Integers  # which weights change over the plane
+    terms: Floats  # their coefficients of 1, x, y and xy
+    x: Floats
+    y: Floats
+    stable_only: bool
+    work: Scratch
+    points: Floats  # the last solution, and a spare row
+    visited: Patterns  # the regions that it lies in, and a spare row
+
+
+@kernel(_nrt=False)
+def _move_to(bench: Bench, pixel: int) -> None:
+    x, y, terms = bench.x[pixel % len(bench.x)], bench.y[pixel // len(bench.x)], bench.terms
+    for i in range(len(terms)):
+        value = terms[i, 0] + terms[i, 1] * x + terms[i, 2] * y + terms[i, 3] * x * y
+        bench.weights[bench.varying[i]] = value
+
+
+@kernel(_nrt=False)
+def _step(bench: Bench) -> None:
+    """Apply the map to the last row of `points`, and note in `visited` where that was."""
+    system, work, points, last = bench.system, bench.work, bench.points, len(bench.points) - 1
+    fill_arguments(system, points, last, work.arguments)
+    for unit in range(len(work.arguments)):
+        bench.visited[last, unit] = work.arguments[unit] > 0
+    step_along(system, bench.visited, points, last, work)
+    for i in range(points.shape[1]):
+        points[last, i] = work.maps[0, 0, i]
+
+
+@kernel(_nrt=False)
+def _contracts(system: Balanced, patterns: Patterns, period: int, work: Scratch) -> bool:
+    """Square the monodromy matrix until a small norm proves ρ < 1 or a large trace ρ > 1."""
+    maps, size, slot = work.maps, len(system.At), np.int64(0)
+    at, stride = np.intp(maps.ctypes.data), 8 * size * (size + 2)
+    m, one = np.intp(work.integers.ctypes.data), np.intp(work.constants.ctypes.data)
+    fill_piece(system, patterns, slot, maps, slot)
+    for t in range(1, period + 36):
+        left = slot
+        if t < period:
+            left = np.int64(2)
+            fill_piece(system, patterns, t, maps, left)
+        else:
+            trace = squares = 0.0
+            for j in range(size):
+                trace += maps[slot, j, j]
+                for i in range(size):
+                    squares += maps[slot, j, i] * maps[slot, j, i]
+            if squares < 0.8 or not abs(trace) < 1.1 * size:
+                return squares < 0.8
+        old, new = at + slot * stride, at + (1 - slot) * stride
+        dgemm(m + 12, m + 12, m, m, m, one, at + left * stride, m, old, m, one + 8, new, m)
+        slot = 1 - slot
+    return False
+
+
+@kernel(_nrt=False)
+def _attracts(bench: Bench, period: int, nudge: float) -> bool:
+    """For a cycle on a border, where multipliers describe one side only: follow perturbations."""
+    points, last = bench.points, len(bench.points) - 1
+    for trial in range(8):
+        for i in range(points.shape[1]):
+            points[last, i] = points[0, i] + nudge * np.cos(trial * np.pi / 4 + 2.4 * i)
+        growth = 1.0
+        for turn in range(400):
+            for _ in range(period):
+                _step(bench)
+            distance = 1e-300
+            for i in range(points.shape[1]):
+                distance += abs(points[last, i] - points[0, i]) / nudge
+            for i in range(points.shape[1]):
+                points[last, i] = points[0, i] + (points[last, i] - points[0, i]) / distance
+            growth = 1.0 if turn == 8 else growth * distance
+            if distance < 1e-6 or (turn > 8 and not 1e-3 < growth < 1e3):
+                break
+        if not (distance < 1e-6 or growth < 0.99):
+            return False
+    return True
+
+
+@kernel(_nrt=True)  # callees inherit the setting, and the solver may allocate
+def _judge(bench: Bench, patterns: Patterns, period: int) -> int:
+    system, points, work = bench.system, bench.points, bench.work
+    if not solve(system, patterns, points, np.int64(0), period, 1e4 * EXACT, work):
+        return _FAILS
+    extent, virtual, touching = 1.0, False, False
+    for t in range(period):
+        for i in range(points.shape[1]):
+            if abs(points[t, i]) > extent:
+                extent = abs(points[t, i])
+    for t in range(period):
+        fill_arguments(system, points, t, work.arguments)
+        for unit in range(len(work.arguments)):
+            bench.visited[t, unit] = work.arguments[unit] > BORDER * extent
+            virtual |= bench.visited[t, unit] != patterns[t, unit]
+            if abs(work.arguments[unit]) <= BORDER * extent:
+                for i in range(points.shape[1]):
+                    touching |= system.W1t[unit, i] != 0
+    if virtual or not bench.stable_only:
+        return _VIRTUAL if virtual else _HOLDS
+    if touching:
+        return _HOLDS if _attracts(bench, period, 1e-6 * extent) else _FAILS
+    return _HOLDS if _contracts(system, patterns, period, work) else _FAILS
+
+
+@kernel(_nrt=False)
+def flood(
+    bench: Bench, patterns: Patterns, stride: int, quota: int, seeds: int,
+    seen: NDArray[np.uint8], runs: Integers, edges: Integers, counts: Integers,
+) -> None:  # fmt: skip
+    """Grow the first `seeds` rows of `runs` into runs (start, stop) of pixels where a cycle holds.
+
+    Inside a run only every `stride`-th pixel is tested. The pixels that failed go to `edges`.
+    `counts` is (runs dealt with, runs, edges), so that after `quota` tests a new call can go on.
+    """
+    width = len(bench.x)
+    while counts[0] < counts[1] and quota > 0:
+        start, stop, is_seed = runs[counts[0], 0], runs[counts[0], 1], counts[0] < seeds
+        counts[0] += 1
+        for shift in range(0 if is_seed else -width, width + (not is_seed), 2 * width):
+            left = start - start % width + shift
+            if not 0 <= left < len(seen):
+                continue
+            first, last = max(start + shift - 1, left), min(stop + shift, left + width - 1)
+            spacing = max(1, min(stride, (last - first) // 8))
+            for probe in range(first, last + spacing, spacing):
+                # Test this pixel. If it holds, gallop to the right, and then to the left.
+                low = high = pixel = min(probe, last)
+                direction, step, reach = 0, 1, int(seen[pixel] == UNSEEN)
+                while reach:
+                    _move_to(bench, pixel)
+                    quota -= 1
+                    if _judge(bench, patterns, len(patterns)) == _HOLDS:
+                        low, high, step = min(low, pixel), max(high, pixel), min(2 * step, stride)
+                        direction = direction or 1
+                    else:
+                        seen[pixel], edges[counts[2]], step = OUTSIDE, pixel, (reach + 1) // 2
+                        counts[2] += 1
+                    reach = 0
+                    while direction:
+                        end = high if direction > 0 else low
+                        pixel = end + direction * (reach + 1)
+                        if reach < step and left <= pixel < left + width and seen[pixel] == UNSEEN:
+                            reach += 1
+                        elif reach or direction < 0:
+                            pixel -= direction
+                            break
+                        else:
+                            direction = -1
+                if direction:
+                    runs[counts[1], 0], runs[counts[1], 1] = low, high + 1
+                    counts[1] += 1
+                    for pixel in range(low, high + 1):
+                        seen[pixel] = INSIDE
+
+
+@kernel(_nrt=False)
+def pursue(
+    bench: Bench, pixels: Integers, patterns: Patterns, periods: Integers, starts: Floats,
+    steps: int, trail: Patterns,
+) -> None:  # fmt: skip
+    """Lead each itinerary to a cycle that holds at its pixel, by adopting the regions it visits.
+
+    Where the period is 0, the itinerary is first read off the end of an orbit from the start.
+    Afterwards the period is 0 where this failed, and the start is the first solution's point.
+    """
+    points, visited, last = bench.points, bench.visited, len(bench.points) - 1
+    hidden, longest = patterns.shape[2], patterns.shape[1]
+    for j in range(len(pixels)):
+        _move_to(bench, pixels[j])
+        own, period = patterns[j], periods[j]
+        if not period:
+            for i in range(points.shape[1]):
+                points[last, i] = starts[j, i]
+            for t in range(len(trail) - steps, len(trail)):
+                _step(bench)
+                if t >= 0:
+                    for unit in range(hidden):
+                        trail[t, unit] = visited[last, unit]
+            period, t = 1, 1
+            while t < len(trail) and period <= longest:
+                repeats = True
+                for unit in range(hidden):
+                    repeats &= trail[t, unit] == trail[t - period, unit]
+                period, t = (period, t + 1) if repeats else (period + 1, period + 1)
+            period = period if period <= longest else 1
+            for t in range(period):
+                for unit in range(hidden):
+                    own[t, unit] = trail[len(trail) - period + t, unit]
+        periods[j] = 0
+        for attempt in range(NEWTON_STEPS):
+            verdict = _judge(bench, own, period)
+            for i in range(0 if attempt else points.shape[1]):
+                starts[j, i] = points[0, i]
+            if verdict == _FAILS:
+                break
+            shift, least = standard_form(visited, np.int64(0), period, np.int64(1))
+            for t in range(least):
+                for unit in range(hidden):
+                    own[t, unit] = visited[(t + shift) % period, unit]
+            period = least
+            if verdict == _HOLDS:
+                periods[j] = period
+                break

@@ -1,0 +1,260 @@
+"""The regions of any piecewise-linear model's cycles in a parameter plane.
+
+A cycle search at sample pixels gives itineraries. Each is followed from pixel to pixel for as long
+as its cycle holds, and where it ends, its successor is looked for and followed in turn.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from plrnn_widgets.checks import Floats
+from plrnn_widgets.dynamics.cycles import find_cycles
+from plrnn_widgets.dynamics.families import Family
+from plrnn_widgets.dynamics.flooding import INSIDE, Bench, flood, pursue
+from plrnn_widgets.dynamics.itineraries import Balanced, Integers, Scratch
+from plrnn_widgets.dynamics.words import Key, patterns_of
+from plrnn_widgets.parallel import checkpoint, slices, spread
+
+Seed = tuple[Key, int]  # an itinerary, and a pixel where it may hold
+
+_SECONDS_PER_BLOCK = 0.005
+_SECONDS_PER_SEARCH = 0.001  # what a cycle search costs beyond its budget
+
+
+@dataclass(frozen=True, eq=False)
+class Tracer:
+    """`budget` is the nominal seconds spent on searching. It also sets how densely runs are tested."""
+
+    family: Family
+    x: Floats
+    y: Floats
+    max_period: int
+    stable_only: bool = True
+    budget: float = 1.0
+    seed: int = 0
+
+    def regions(
+        self, known: Iterable[Seed] = (), executor: Executor | None = None
+    ) -> dict[Key, Integers]:
+        """Each itinerary's runs (start, stop) of flat pixel indices, in order."""
+        searches, orbits = (
+            self._searches(),
+            self._lattice(self.budget / 4 / self._seconds_per_orbit).ravel(),
+        )
+        size = math.ceil(_SECONDS_PER_BLOCK / self._seconds_per_orbit)
+        found = [
+            list(known),
+            *spread(self._search, searches, "searching", executor),
+            *spread(
+                self._from_orbits, [orbits[s] for s in slices(len(orbits), size)], None, executor
+            ),
+        ]
+        regions: dict[Key, Integers] = {}
+        while jobs := _jobs(found, regions):
+            grown = spread(self._grow, jobs, "tracing", executor)
+            regions |= {job[0]: runs for job, (runs, _) in zip(jobs, grown, strict=True)}
+            # A seed that did not hold would otherwise be proposed for ever.
+            found = [
+                successors
+                for job, (runs, successors) in zip(jobs, grown, strict=True)
+                if len(runs) > len(job[2])
+            ]
+        return {key: runs for key, runs in regions.items() if len(runs)}
+
+    def cycles_near(self, key: Key, pixels: Integers) -> list[Seed]:
+        """The cycles that hold at these pixels, of those that an itinerary leads to."""
+        return self._pursue(pixels, np.zeros((len(pixels), self.family.size)), key)[0]
+
+    @cached_property
+    def _terms(self) -> tuple[Balanced, Floats, Integers, Floats]:
+        """A balanced system's shapes, all its weights in a row, and those that vary."""
+        inside = (np.quantile(values, 0.618) for values in (self.x, self.y))
+        form = self.family.form(*inside)
+        scale = Balanced.of(form).scale
+        reach = np.abs(form.W2 * scale).max(axis=1, initial=0)
+        reach = np.ldexp(0.5, np.frexp(reach)[1])[:, None]
+        A, W1, W2, h1, h2 = self.family.terms
+        W2 = W2 * scale / reach
+        arrays = (
+            (A * scale).mT / scale,
+            W1.mT * reach / scale,
+            W2,
+            W2.mT,
+            h1[:, None] / scale,
+            h2 / reach[:, 0],
+        )
+        flat = np.hstack([array.reshape(4, -1) for array in arrays])
+        varying = np.flatnonzero(flat[1:].any(axis=0))
+        system = Balanced._make([*(array[0] for array in arrays), scale])
+        return system, flat[0], varying, flat[:, varying].T.copy()
+
+    def _bench(self) -> Bench:
+        shapes, weights, varying, terms = self._terms
+        weights, views, start = weights.copy(), [], 0
+        for array in shapes[:-1]:
+            views.append(weights[start : start + array.size].reshape(array.shape))
+            start += array.size
+        system, rows = Balanced._make([*views, shapes.scale.copy()]), self.max_period + 1
+        work = Scratch.of(system, self.max_period)
+        points, visited = (
+            np.zeros((rows, self.family.size)),
+            np.zeros((rows, self.family.hidden), bool),
+        )
+        x, y = self.x.copy(), self.y.copy()
+        return Bench(
+            system,
+            weights,
+            varying.copy(),
+            terms.copy(),
+            x,
+            y,
+            self.stable_only,
+            work,
+            points,
+            visited,
+        )
+
+    def _seconds_per_test(self, period: int) -> float:
+        squarings = 6 * (1e-7 + 1e-9 * self.family.size**2 + 6e-11 * self.family.size**3)
+        first, each = self._seconds_per_solve
+        if not (self.family.terms.h1.any() or self.family.terms.h2.any()):
+            return 40 * (first + each)  # the origin is on every border, and is tested by iterating
+        return 2 * (first + each * (period - 1)) + squarings
+
+    @cached_property
+    def _seconds_per_solve(self) -> tuple[float, float]:
+        one, two = self._terms[0].seconds_per_solve(np.array([1, 2])).tolist()
+        return one, two - one
+
+    @property
+    def _orbit_steps(self) -> int:
+        return 100 + 20 * self.max_period
+
+    @cached_property
+    def _seconds_per_orbit(self) -> float:
+        size, hidden = self.family.size, self.family.hidden
+        step = 6e-8 + 3e-10 * (size + 4) * (size + 3 * hidden)
+        return self._orbit_steps * step + 3 * self._seconds_per_test(1)
+
+    def _lattice(self, count: float) -> Integers:
+        """About `count` evenly spaced pixels, or all of them."""
+        width, height = len(self.x), len(self.y)
+        columns = min(width, max(1, int(max(math.sqrt(count), count / height))))
+        rows = min(height, max(1, int(count / columns)))
+        column, row = (
+            (2 * np.arange(n) + 1) * total // (2 * n)
+            for n, total in ((columns, width), (rows, height))
+        )
+        return row[:, None] * width + column
+
+    def _searches(self) -> list[tuple[int, float, Integers]]:
+        """Each sample pixel, its budget, and a few of the pixels that it stands for."""
+        budget = max(0.002, 10 * self._seconds_per_test(self.max_period))
+        samples = self._lattice(self.budget / (_SECONDS_PER_SEARCH + 2 * budget))
+        budget = min(max(budget, (self.budget / samples.size - _SECONDS_PER_SEARCH) / 2), 0.1)
+        fine = self._lattice(36 * samples.size)
+        cells = (
+            cell.ravel()
+            for band in np.array_split(fine, len(samples))
+            for cell in np.array_split(band, samples.shape[1], axis=1)
+        )
+        return [(p, budget, cell) for p, cell in zip(samples.ravel().tolist(), cells, strict=True)]
+
+    def _search(self, job: tuple[int, float, Integers]) -> list[Seed]:
+        """The cycles at a pixel. The least unstable ones may be stable close by, and are tried."""
+        pixel, budget, close_by = job
+        row, column = divmod(pixel, len(self.x))
+        form = self.family.form(self.x[column], self.y[row])
+        cycles = find_cycles(form, self.max_period, seed=self.seed + pixel, budget=budget)
+        seeds = [(cycle.key, pixel) for cycle in (cycles.stable if self.stable_only else cycles)]
+        unstable = [cycle for cycle in cycles if self.stable_only and not cycle.stable]
+        for cycle in sorted(unstable, key=lambda cycle: cycle.spectral_radius):
+            budget -= 1e-4 + 3 * len(close_by) * self._seconds_per_test(cycle.period)
+            if budget < 0 or len(close_by) == 1:
+                break
+            seeds += self.cycles_near(cycle.key, close_by)
+        return seeds
+
+    def _from_orbits(self, pixels: Integers, near: Any = 0.0) -> list[Seed]:
+        generator = np.random.default_rng([self.seed, pixels[0]])
+        spreads = 10 ** generator.uniform(-1, 0.5, (len(pixels), 1))
+        noise = spreads * generator.normal(size=(len(pixels), self.family.size))
+        return self._pursue(pixels, near + noise * np.maximum(1, np.abs(near)))[0]
+
+    def _pursue(
+        self, pixels: Integers, starts: Floats, key: Key | None = None
+    ) -> tuple[list[Seed], Any]:
+        """The cycles reached from an itinerary or from orbits, and which pixels gave none."""
+        bench, hidden, seeds = self._bench(), self.family.hidden, []
+        periods, pixels = np.full(len(pixels), key[0] if key else 0), np.array(pixels)
+        trail = np.empty((2 * self.max_period + 8, hidden), bool)
+        cost = 3 * self._seconds_per_test(key[0]) if key else self._seconds_per_orbit
+        for block in slices(len(pixels), math.ceil(_SECONDS_PER_BLOCK / cost)):
+            checkpoint()
+            patterns = np.empty(
+                (len(pixels[block]), key[0] if key else self.max_period, hidden), bool
+            )
+            if key:
+                patterns[:] = patterns_of(key)
+            pursue(
+                bench,
+                pixels[block],
+                patterns,
+                periods[block],
+                starts[block],
+                self._orbit_steps,
+                trail,
+            )
+            results = zip(patterns, periods[block].tolist(), pixels[block].tolist(), strict=True)
+            seeds += [((k, own[:k].tobytes()), pixel) for own, k, pixel in results if k]
+        return seeds, periods == 0
+
+    def _grow(self, job: tuple[Key, Integers, Integers]) -> tuple[Integers, list[Seed]]:
+        """An itinerary's runs after growing from new seeds, and the successors at their edges."""
+        key, seeds, old = job
+        pixels, cost = len(self.x) * len(self.y), self._seconds_per_test(key[0])
+        stride = max(1, min(int(pixels * cost / self.budget * 2), len(self.x) // 16))
+        seen, edges = np.zeros(pixels, np.uint8), np.empty(pixels, np.int64)
+        for start, stop in old.tolist():
+            seen[start:stop] = INSIDE
+        runs, counts = np.empty((len(seeds) + pixels, 2), np.int64), np.array([0, len(seeds), 0])
+        runs[: len(seeds), 0], runs[: len(seeds), 1] = seeds, seeds + 1
+        bench, patterns, quota = (
+            self._bench(),
+            patterns_of(key).copy(),
+            math.ceil(_SECONDS_PER_BLOCK / cost),
+        )
+        while counts[0] < counts[1]:
+            checkpoint()
+            flood(bench, patterns, stride, quota, len(seeds), seen, runs, edges, counts)
+        runs = np.concatenate([old, runs[len(seeds) : counts[1]]])
+        edges = edges[: counts[2] : max(1, min(stride, counts[2] // 64))]
+        starts = np.zeros((len(edges), self.family.size))
+        successors, stranded = self._pursue(edges, starts, key)
+        if self.stable_only and stranded.any():
+            near = np.nan_to_num(starts[stranded][::8], posinf=0, neginf=0).clip(-1e100, 1e100)
+            successors += self._from_orbits(edges[stranded][::8], near)
+        return runs[runs[:, 0].argsort()], successors
+
+
+def _jobs(
+    found: list[list[Seed]], regions: Mapping[Key, Integers]
+) -> list[tuple[Key, Integers, Integers]]:
+    """For each itinerary, its seeds that no run covers yet, and its runs."""
+    pixels = defaultdict(set)
+    for seeds in found:
+        for key, pixel in seeds:
+            pixels[key].add(pixel)
+    jobs = []
+    for key, unsorted in pixels.items():
+        runs, seeds = regions.get(key, np.empty((0, 2), np.int64)), np.array(sorted(unsorted))
+        if len(new := seeds[runs.ravel().searchsorted(seeds, "right") % 2 == 0]):
+            jobs.append((key, new, runs))
+    return jobs
