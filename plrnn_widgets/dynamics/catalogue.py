@@ -125,7 +125,8 @@ class Catalogue:
 
     def _add_singular(self, patterns: Patterns) -> None:
         period = len(patterns)
-        patterns = np.array(patterns)
+        real = self.system.W1t.any(axis=1)  # a unit that feeds nothing does not cut a continuum
+        patterns = patterns & real
         shift, root = standard_form(patterns, 0, period, self.phases)
         patterns = np.roll(patterns, -shift, axis=0)
         self.spent += 2e-5
@@ -148,6 +149,7 @@ class Catalogue:
             self.undecided = min(self.undecided, period)
             return
         (points, directions), ends = part
+        patterns |= ~real & (points @ self.system.W2t + self.system.h2 > 0)
         bounds, solved = np.array([0, period]), np.ones(1, bool)
         self._keep(patterns, bounds, points, solved, directions.shape[2], ends)
 

@@ -17,6 +17,7 @@ from plrnn_widgets.jit import kernel
 # Borders are moved by this much towards "on", so that a cycle on one lies inside a single cell.
 _NUDGE = 1e-12
 _ROUNDING = 1e-13
+_SLACK = 1e-9
 _WORK_PER_BLOCK = 400_000
 _SECONDS_PER_WORK = 1.2e-8
 _SECONDS_PER_BLOCK = 4e-5
@@ -94,27 +95,45 @@ def _quadrants(units: Floats, size: int) -> Floats:
 
 @kernel
 def _may_hold_a_cycle(
-    units: Floats, word: Patterns, maps: Floats, period: int, primitive: bool
+    units: Floats,
+    word: Patterns,
+    maps: Floats,
+    period: int,
+    primitive: bool,
+    corners: Floats,
+    first: int,
+    n: int,
 ) -> bool:
-    """Whether the fixed point of the word's affine map might follow the word, given rounding."""
+    """Whether a cycle might follow the word, given rounding.
+
+    Not if the word's own solution leaves its regions, nor if the cell's whole image does on a
+    second round. The solution goes into the free row behind the image's `n` corners.
+    """
     a, b, u = maps[period, 0], maps[period, 1], maps[period, 2]
     c, d, v = maps[period, 3], maps[period, 4], maps[period, 5]
     determinant, growth = 1 - a - d + maps[period, 6], maps[period, 7]
-    if not abs(determinant) > 1e-9 * (1 + abs(a) + abs(d) + abs(maps[period, 6])):
-        return True
-    if not primitive:
+    regular = abs(determinant) > 1e-9 * (1 + abs(a) + abs(d) + abs(maps[period, 6]))
+    if regular and not primitive:
         return False
     x, y = ((1 - d) * u + b * v) / determinant, (c * u + (1 - a) * v) / determinant
-    extent = 1 + abs(x) + abs(y)
-    error = _ROUNDING * extent * (1 + growth * growth / abs(determinant))
-    hidden = len(units)
+    shrink, end, hidden = 1 / (1 + abs(x) + abs(y)), first + n, len(units)
+    corners[end, 0], corners[end, 1], corners[end, 2] = x * shrink, y * shrink, shrink
+    error = _ROUNDING * (1 + growth * growth / abs(determinant)) if regular else np.inf
     for t in range(period):
-        z1 = maps[t, 0] * x + maps[t, 1] * y + maps[t, 2]
-        z2 = maps[t, 3] * x + maps[t, 4] * y + maps[t, 5]
-        slack = (error + 1e-10 * extent) * maps[t, 7]
         for unit in range(hidden):
-            argument = units[unit, 0] * z1 + units[unit, 1] * z2 + units[unit, 2]
-            if (-argument if word[t * hidden + unit] else argument) > slack:
+            sign = 1.0 if word[t * hidden + unit] else -1.0
+            p, q = sign * units[unit, 0], sign * units[unit, 1]
+            wx, wy = p * maps[t, 0] + q * maps[t, 3], p * maps[t, 1] + q * maps[t, 4]
+            ww = p * maps[t, 2] + q * maps[t, 5] + sign * units[unit, 2]
+            outside = True
+            for i in range(end, first - 1, -1):
+                side = wx * corners[i, 0] + wy * corners[i, 1] + ww * corners[i, 2]
+                if i < end:
+                    length = abs(corners[i, 0]) + abs(corners[i, 1]) + corners[i, 2]  # 1, or 0
+                    outside &= side <= -_SLACK * maps[t, 7] * length
+                elif side < -(error + _SLACK) * maps[t, 7]:
+                    return False
+            if outside:
                 return False
     return True
 
@@ -146,7 +165,7 @@ def _follow_cells(
         first, n, t = stack[height, 0], stack[height, 1], stack[height, 2]
         unit, bit, period = stack[height, 3], stack[height, 4], stack[height, 5]
         while True:
-            crowded = first + 5 * n > len(corners)
+            crowded = first + 5 * n + 1 > len(corners)
             if crowded or count + 1 == len(ends) or ends[count] + len(word) > len(found):
                 stack[height, 0], stack[height, 1], stack[height, 2] = first, n, t
                 stack[height, 3], stack[height, 4], stack[height, 5] = unit, bit, period
@@ -221,20 +240,20 @@ def _follow_cells(
             work[t] += 3
             effort += 5
             t, unit = t + 1, 0
-            if (
-                t > done
-                and (at + 1) % period == 0
-                and _may_hold_a_cycle(units, word, maps, t, period == at + 1)
-            ):
-                for i in range(at + 1):
-                    found[ends[count] + i] = word[i]
-                ends[count + 1] = ends[count] + at + 1
-                count += 1
-            if t == len(work):
+            closes = t > done and (at + 1) % period == 0
+            if t == len(work) and not closes:
                 break
             for i in range(first, first + n):
                 x, y, w = corners[i, 0], corners[i, 1], corners[i, 2]
                 x, y = a * x + b * y + u * w, c * x + d * y + v * w
                 shrink = 1 / (abs(x) + abs(y) + w + 1e-300)
                 corners[i, 0], corners[i, 1], corners[i, 2] = x * shrink, y * shrink, w * shrink
+            primitive = period == at + 1
+            if closes and _may_hold_a_cycle(units, word, maps, t, primitive, corners, first, n):
+                for i in range(at + 1):
+                    found[ends[count] + i] = word[i]
+                ends[count + 1] = ends[count] + at + 1
+                count += 1
+            if t == len(work):
+                break
     return height, count, False

@@ -71,10 +71,19 @@ def _by_cells(catalogue: Catalogue, rounds: int, budget: float, insist: bool) ->
     if cells.least_seconds() >= budget:
         return 0
     done, depth = 0, min(rounds, max(1, _FIRST_BITS // (phases * len(cells.units))))
-    limit, foreseen, last = _OVERRUN * budget, cells.least_seconds(), False
-    while (costs := cells.search(done * phases, depth * phases, limit, foreseen)) is not None:
-        if (done := depth) == rounds or last:
-            break
+    foreseen, promised = cells.least_seconds(), False
+    while True:
+        limit = _OVERRUN * budget * (3 if promised else 1)
+        patient = promised or depth == done + 1
+        until = limit if patient else min(limit, catalogue.spent + 4 * foreseen + 5e-3)
+        costs = cells.search(done * phases, depth * phases, until, foreseen)
+        if costs is None:
+            if catalogue.spent > limit:
+                return done
+            depth = (done + depth) // 2  # the forecast was wrong
+            continue
+        if (done := depth) == rounds:
+            return done
         expected = _forecast(costs.reshape(-1, phases).sum(axis=1), rounds)
         left = min(budget - catalogue.spent, costs.sum() * _MAX_BYTES / max(1, catalogue.bytes))
         further = int(expected.searchsorted(left))
@@ -82,16 +91,13 @@ def _by_cells(catalogue: Catalogue, rounds: int, budget: float, insist: bool) ->
         if insist and catalogue.spent > _PROBE:
             if done + further < rounds:
                 return done + further
-            limit *= 3  # the period that a refusal names must then be granted
+            promised = True  # the period that a refusal names must be granted
         elif not further:
-            break
-        elif expected[further - 1] > trusted:
-            near = min(3 * trusted, left / _TRUST, 2 * _PROBE)
-            further = min(further, max(1, int(expected.searchsorted(near))))
-        else:
-            last = not insist
+            return done
+        elif expected[further - 1] > trusted or further > 2 * done:
+            near = min(trusted, max(left / _TRUST, 2 * costs.sum()), _PROBE if insist else left)
+            further = min(further, 2 * done, max(1, int(expected.searchsorted(near))))
         depth, foreseen = done + further, expected[further - 1]
-    return done
 
 
 def _forecast(costs: Floats, rounds: int) -> Floats:

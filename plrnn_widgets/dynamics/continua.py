@@ -59,7 +59,7 @@ def admissible_part(
 
     Also the two ends, if one direction is left. None if no member follows the patterns.
     """
-    signs = np.where(patterns, 1.0, -1.0)
+    signs = np.where(patterns, 1.0, -1.0) * system.W1t.any(axis=1)
     extent = max(1, np.abs(family.points).max())
     margins = (signs * (family.points @ system.W2t + system.h2)).ravel() / extent
     rates = (signs[..., None] * (system.W2 @ family.directions)).reshape(
@@ -78,14 +78,15 @@ def admissible_part(
     free = right[np.count_nonzero(values > _ZERO) :].T
     margins, rates = margins[~tight], rates[~tight]
     ends = None
-    for direction in free.T:  # off any centre, where the period would be shorter
+    fractions = 0.15 + 0.3 * (np.sqrt(2) * np.arange(1, free.shape[1] + 1) ** 1.5 % 1)
+    for direction, fraction in zip(free.T, fractions, strict=True):  # off any axis of symmetry
         low, high = _chord(margins + rates @ place, rates @ direction)
         if free.shape[1] == 1:
             places = [place + step * direction for step in np.clip([low, high], -_FAR, _FAR)]
             ends = np.array([family.points + extent * family.directions @ c for c in places])
         low = low if np.isfinite(low) else min(high, 1) - 2
         high = high if np.isfinite(high) else low + 2
-        place = place + (low + 0.381966 * (high - low)) * direction
+        place = place + (low + fraction * (high - low)) * direction
     points = family.points + extent * family.directions @ place
     return Family(points, family.directions @ free), ends
 

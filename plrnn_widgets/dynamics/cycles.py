@@ -25,6 +25,7 @@ METHODS = ("auto", "complete", "scyfi")
 
 _COMPLETE_BUDGET = 60.0
 _OUTER = 200
+_MAX_GAIN = 1e8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -146,6 +147,11 @@ def find_cycles(
 
     catalogue, complete_up_to, finished = Catalogue(model, inputs), 0, True
     phases = catalogue.phases
+    if not form.smooth and not catalogue.system.gain <= _MAX_GAIN:
+        raise ValueError(
+            f"expected slopes up to {_MAX_GAIN:g}, beyond which rounding cannot tell a cycle from "
+            f"a border, got about {catalogue.system.gain:.0e}"
+        )
     if method != "scyfi" and not form.smooth:
         complete_up_to = search_completely(catalogue, max_period, budget, method == "complete")
     if periods := range((complete_up_to // phases + 1) * phases, max_period + 1, phases):
@@ -169,7 +175,7 @@ def _continue(scyfi: Scyfi, known: Iterable[Cycle | ArrayLike], periods: range) 
         else:
             seeds.append(points)
     if itineraries:
-        scyfi.walker.walk(Batch.of(itineraries))
+        scyfi.walker.walk(Batch.of(itineraries), scyfi.inner)
     scyfi.start_from(seeds)
 
 

@@ -49,6 +49,11 @@ class Balanced(NamedTuple):
         At, W1t = (A * scale).T / scale, W1.T * hidden / scale
         return cls(At.copy(), W1t.copy(), W2, W2.T.copy(), h1 / scale, h2 / hidden[:, 0], scale)
 
+    @property
+    def gain(self) -> float:
+        """About the largest slope of the map."""
+        return float(max(np.abs(self.At).max(), np.abs(self.W1t).max(initial=0)))
+
     def seconds_per_solve(self, period: Any) -> Any:
         """The nominal cost that counts against a budget."""
         size, hidden = self.W2t.shape
@@ -63,19 +68,26 @@ def _power_of_two(values: Floats) -> Floats:
 
 def _typical_state(form: Form, bias: Floats) -> Floats:
     """How large the biases make each unit, directly or through the units that feed it."""
-    A, W1, W2 = np.abs(form.A), np.abs(form.W1), np.abs(form.W2)
-    state = bias + W1 @ np.maximum(form.h2, 0)
-    if not state.any():
-        state = W1 @ np.abs(form.h2)
-    coupling = A + W1 @ W2
+    W1 = np.abs(form.W1)
+    direct = bias + W1 @ np.maximum(form.h2, 0)
+    if not direct.any():
+        direct = W1 @ np.abs(form.h2)
+    coupling = np.abs(form.A) + W1 @ np.abs(form.W2)
     np.fill_diagonal(coupling, 0)
-    state = np.maximum(state, (coupling * state).max(axis=1))
-    while not state.all():
-        unreached, fed = state == 0, (coupling * state).max(axis=1)
-        if not fed[unreached].any():
-            fed[unreached.argmax()] = state.max() or 1
-        state = np.where(unreached, fed, state)
-    return state
+    state, top = direct, direct.max() or 1.0
+    for _ in range(2 * len(state)):
+        fed = (np.minimum(coupling, 1e100) * (state / top)).max(axis=1) * top
+        starved = fed > 16 * state
+        if not starved.any():
+            if state.all():
+                break
+            starved = np.arange(len(state)) == state.argmin()  # nothing reaches this unit
+            fed[starved] = top
+        state = np.where(starved, fed, state)
+        if state.max() > 1e40 * top:  # a loop of huge gains, which no units can balance
+            break
+    state = np.where(state > 0, state, top)
+    return state * ((direct / state).max() or 1.0)
 
 
 class Batch(NamedTuple):
@@ -104,12 +116,17 @@ class Batch(NamedTuple):
         return Batch(self.patterns[mask.repeat(periods)], np.append(0, periods[mask].cumsum()))
 
 
+def probe(length: int) -> Floats:
+    """A right-hand side in general position: its solution is huge if the matrix is singular."""
+    return np.sin(np.arange(1.0, length + 1) ** 2)
+
+
 class Scratch(NamedTuple):
     """Work space for `solve`. Each thread needs its own."""
 
     maps: Floats  # three affine maps by columns [J, b], with room for a second right-hand side
     arguments: Floats
-    constants: Floats
+    constants: Floats  # 1, 0, then `probe`
     integers: NDArray[np.int32]
 
     @classmethod
@@ -117,7 +134,8 @@ class Scratch(NamedTuple):
         size, hidden = system.W2t.shape
         integers = np.zeros(8 + size * period, np.int32)
         integers[:4] = size, size + 1, 2, ord("N") * 0x01010101
-        return cls(np.empty((3, size + 2, size)), np.empty(hidden), np.array([1.0, 0.0]), integers)
+        constants = np.concatenate([[1.0, 0.0], probe(size * period)])
+        return cls(np.empty((3, size + 2, size)), np.empty(hidden), constants, integers)
 
 
 @kernel(fastmath={"contract"})
@@ -193,7 +211,7 @@ def _shoot(
             maps[slot, j, i] = -maps[slot, j, i]
         growth += abs(maps[slot, j, j])
         maps[slot, j, j] += 1
-        maps[slot, size + 1, j] = 1 + (0.618034 * j * j) % 1  # a probe of the conditioning
+        maps[slot, size + 1, j] = work.constants[2 + j]
     matrix = at + slot * stride
     dgesv(m, m + 8, matrix, m, m + 32, matrix + 8 * size * size, m, m + 16)
     extent = 1.0
@@ -233,7 +251,7 @@ def _solve_at_once(
         fill_piece(system, slopes, first + t, maps, np.int64(0))
         for i in range(size):
             band[sides + row + i] = maps[0, size, i]
-            band[sides + count + row + i] = 1 + (0.618034 * (row + i) * (row + i)) % 1
+            band[sides + count + row + i] = work.constants[2 + row + i]
             band[(row + i) * rows + 2 * width] += 1
             for j in range(size):
                 band[(column + j) * (rows - 1) + 2 * width + row + i] -= maps[0, j, i]

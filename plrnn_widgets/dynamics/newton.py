@@ -10,8 +10,8 @@ from plrnn_widgets.dynamics.cycle import Cycle
 from plrnn_widgets.dynamics.itineraries import Balanced, solve_each
 from plrnn_widgets.parallel import checkpoint
 
-_ITERATIONS = 40
-_CONVERGED = 1e-13
+_ITERATIONS = 50
+_CONVERGED = 1e-12
 _SAME = 1e-5  # two solutions this close are one; a double root is only known to √rounding
 
 
@@ -23,20 +23,22 @@ def refine(catalogue: Catalogue, guesses: Floats, limit: float = np.inf) -> None
     h1, h2 = form.h1 + inputs @ form.C.T, form.h2 + inputs @ form.C2.T
     W2 = np.array(form.W2)
     system = Balanced(form.A.T.copy(), form.W1.T.copy(), W2, W2.T.copy(), h1, 0 * form.h2, h1[0])
-    cost = system.seconds_per_solve(period) + 2e-8 * period * size
-    points = guesses
+    cost = 1.5 * system.seconds_per_solve(period) + 2e-8 * period * size
+    points, lengths = guesses, np.ones(len(guesses))
     for iteration in range(_ITERATIONS):
         checkpoint()
         activity = np.tanh(points @ form.W2.T + h2)
         slopes = 1 - activity**2
         misses = points @ form.A.T + activity @ form.W1.T + h1 - np.roll(points, -1, axis=1)
-        done = np.abs(misses).max(axis=(1, 2)) <= _CONVERGED * (1 + np.abs(h1).max())
+        # At a multiple root the miss is tiny long before the steps are.
+        done = (np.abs(misses).max(axis=(1, 2)) <= _CONVERGED) & (lengths < _SAME / 10)
         fresh = np.flatnonzero(done)
         while len(fresh):
             _list(catalogue, points[fresh[0]], slopes[fresh[0]])
             fresh = fresh[np.abs(points[fresh] - points[fresh[0]]).max(axis=(1, 2)) >= _SAME]
-        points, slopes, misses = points[~done], slopes[~done], misses[~done]
-        catalogue.spent += 6e-5 + cost * len(points)
+        going = ~done & (lengths > 0)
+        points, slopes, misses = points[going], slopes[going], misses[going]
+        catalogue.spent += 1e-4 + cost * len(points)
         if not len(points) or (iteration > 8 and catalogue.spent > limit):
             break
         # The correction is itself the cycle of an affine system, driven by the misses.
@@ -45,9 +47,9 @@ def refine(catalogue: Catalogue, guesses: Floats, limit: float = np.inf) -> None
             slopes.reshape(-1, slopes.shape[2]),
             np.arange(len(points) + 1) * period,
         )
-        steps = steps.reshape(points.shape)[solved]
-        lengths = np.abs(steps).max(axis=(1, 2), keepdims=True)
-        points = points[solved] + steps / np.maximum(1, 2 * lengths)
+        steps = np.where(solved[:, None, None], steps.reshape(points.shape), 0)
+        lengths = np.abs(steps).max(axis=(1, 2))
+        points = points + steps / np.maximum(1, 2 * lengths)[:, None, None]
 
 
 def _list(catalogue: Catalogue, points: Floats, slopes: Floats) -> None:

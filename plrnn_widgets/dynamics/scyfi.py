@@ -14,7 +14,7 @@ from plrnn_widgets.dynamics.cycle import Cycle, Patterns, point_frame, spell
 from plrnn_widgets.dynamics.itineraries import Batch
 from plrnn_widgets.dynamics.returns import near_cycles
 from plrnn_widgets.dynamics.solving import read_itinerary
-from plrnn_widgets.dynamics.walks import HIT, SEEN, SINGULAR, TIRED, WALKING, Walker
+from plrnn_widgets.dynamics.walks import HIT, NEARBY, SEEN, SINGULAR, TIRED, WALKING, Walker
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.results import Result, counted
 
@@ -29,9 +29,9 @@ class Scyfi:
     """One heuristic search. In a tanh network Newton's method takes the place of the walk."""
 
     def __init__(self, catalogue: Catalogue, seed: int, outer: int, inner: int) -> None:
-        self.catalogue, self.outer = catalogue, outer
+        self.catalogue, self.outer, self.inner = catalogue, outer, inner
         self.generator = np.random.default_rng(seed)
-        self.walker = Walker(catalogue, inner)
+        self.walker = Walker(catalogue)
 
     def search(self, periods: range, limit: float) -> bool:
         """Start from close returns, then at random. False if `limit` was spent before the end."""
@@ -70,7 +70,10 @@ class Scyfi:
             catalogue.spent += 1e-6 * len(group) + 1e-9 * len(points) * catalogue.form.W2.size
             with np.errstate(all="ignore"):
                 patterns = catalogue.form.arguments(points) > 0
-            if self.walker.walk(Batch(patterns, bounds), limit)[-1] == WALKING:
+            if (
+                self.walker.walk(Batch(patterns, bounds), min(self.inner, NEARBY), limit)[-1]
+                == WALKING
+            ):
                 return False
         return True
 
@@ -88,8 +91,8 @@ class Scyfi:
             else:
                 count = min(count, 1 + _BITS_PER_BATCH // (period * (hidden + size)))
                 draws = self.generator.integers(2, size=(count, period, hidden), dtype=bool)
-                catalogue.spent += 2e-9 * draws.size
-                outcomes = self.walker.walk(Batch.stacked(draws), limit)
+                catalogue.spent += 2e-9 * count * period * (hidden + 10)
+                outcomes = self.walker.walk(Batch.stacked(draws), self.inner, limit)
                 outcomes = outcomes[outcomes != WALKING]
                 misses += len(outcomes)
                 if len(catalogue.cycles) > listed:
@@ -148,12 +151,12 @@ def scyfi_trace(
     if period not in (1, len(batch.patterns)):
         raise ValueError(f"expected a start of {period} steps, got {len(batch.patterns)}")
     within_memory("a trace", inner * len(batch.patterns) * size)
-    walker = Walker(catalogue, inner, memory=4096)
+    walker = Walker(catalogue, memory=4096)
     state, points = np.zeros((1, 2), np.int64), np.empty((len(batch.patterns), size))
     tried, solutions = [], []
     while state[0, 0] == WALKING:
         patterns = batch.patterns.copy()
-        if walker.advance(batch, state, points, 1):
+        if walker.advance(batch, state, points, inner, 1):
             tried.append(patterns)
             solutions.append(points * (np.nan if state[0, 0] == SINGULAR else 1))
     if state[0, 0] in (HIT, SINGULAR):

@@ -13,7 +13,7 @@ from plrnn_widgets.dynamics.catalogue import Catalogue, form_of
 from plrnn_widgets.dynamics.cycle import Cycle, Linearised, Patterns
 from plrnn_widgets.dynamics.itineraries import BORDER, Balanced, Batch, solve_each
 from plrnn_widgets.dynamics.newton import refine
-from plrnn_widgets.dynamics.walks import Walker
+from plrnn_widgets.dynamics.walks import NEARBY, Walker
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.models.form import Form
 
@@ -113,5 +113,5 @@ def polish_cycle(
         patterns = catalogue.form.arguments(guess) > 0
         catalogue.add(Batch.of([patterns]))
         if not catalogue.cycles:
-            Walker(catalogue, inner=8, memory=64).walk(Batch.of([patterns]))
+            Walker(catalogue, memory=64).walk(Batch.of([patterns]), NEARBY)
     return next(iter(catalogue.cycles.values()), None)

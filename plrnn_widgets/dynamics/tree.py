@@ -13,7 +13,7 @@ import numpy as np
 
 from plrnn_widgets.checks import Floats
 from plrnn_widgets.dynamics.catalogue import Catalogue
-from plrnn_widgets.dynamics.itineraries import Balanced, Batch, Integers
+from plrnn_widgets.dynamics.itineraries import Balanced, Batch, Integers, probe
 from plrnn_widgets.jit import kernel
 from plrnn_widgets.parallel import slices, spread
 
@@ -32,7 +32,7 @@ def tree_seconds(system: Balanced, period: int) -> float:
     """The nominal cost of one period, if few of its itineraries are singular."""
     size, hidden = system.W2t.shape
     bits = period * hidden
-    setup = 3e-4 + period * (2e-8 * size**2 + 3e-10 * size**3)
+    setup = 3e-4 + period * (1e-6 + 2e-8 * size**2 + 3e-10 * size**3)
     return setup + _SECONDS_PER_LEAF * 2.0**bits if bits <= MAX_BITS else np.inf
 
 
@@ -86,7 +86,7 @@ def _equations(system: Balanced, period: int) -> tuple[Floats, Floats] | None:
         biases = system.h1[steps % len(system.h1)] + W1 @ (theta * system.h2)
         sides = np.empty((period, size, hidden + 2), complex)
         sides[..., :hidden], sides[..., hidden] = W1, np.fft.fft(biases, axis=0)
-        sides[..., -1] = 1 + 0.618034 * np.arange(size) ** 2 % 1  # a probe of the conditioning
+        sides[..., -1] = probe(size)
         try:
             responses = np.linalg.solve(turns - linear, sides)
         except np.linalg.LinAlgError:

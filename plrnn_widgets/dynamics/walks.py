@@ -20,6 +20,8 @@ from plrnn_widgets.parallel import checkpoint
 
 WALKING, HIT, SINGULAR, SEEN, TIRED = range(5)
 
+NEARBY = 6  # solves for a walk that starts near a cycle; one that needs more has lost it
+
 _ROUGH = 1e-3  # the next itinerary needs signs only; a hit is solved again, exactly
 _SECONDS_PER_BLOCK = 0.005
 
@@ -27,18 +29,19 @@ _SECONDS_PER_BLOCK = 0.005
 class Walker:
     """Walks itineraries for a catalogue, and remembers those that it has solved."""
 
-    def __init__(self, catalogue: Catalogue, inner: int, memory: int = 1 << 14) -> None:
-        self.catalogue, self.inner = catalogue, inner
+    def __init__(self, catalogue: Catalogue, memory: int = 1 << 16) -> None:
+        self.catalogue = catalogue
         self.seen = np.zeros(memory, np.uint64)
-        self.solves = 0
 
-    def advance(self, batch: Batch, states: Integers, points: Floats, solves: int) -> int:
+    def advance(
+        self, batch: Batch, states: Integers, points: Floats, inner: int, solves: int
+    ) -> int:
         """Walk in place for at most `solves` solves. A state is (outcome, solves so far)."""
         system = self.catalogue.system
         work = Scratch.of(system, batch.periods.max())
-        return _walk(system, *batch, points, states, self.inner, solves, self.seen, work)
+        return _walk(system, *batch, points, states, inner, solves, self.seen, work)
 
-    def walk(self, batch: Batch, limit: float = np.inf) -> Integers:
+    def walk(self, batch: Batch, inner: int, limit: float = np.inf) -> Integers:
         """Walk each itinerary to its end, or until `limit` is spent. Returns the outcomes."""
         catalogue = self.catalogue
         states = np.zeros((len(batch.bounds) - 1, 2), np.int64)
@@ -48,7 +51,7 @@ class Walker:
         while True:
             checkpoint()
             seconds = min(_SECONDS_PER_BLOCK, limit - catalogue.spent)
-            self.solves += self.advance(batch, states, points, max(1, int(seconds / costs.max())))
+            self.advance(batch, states, points, inner, max(1, int(seconds / costs.max())))
             catalogue.spent = before + 4e-5 + float(states[:, 1] @ costs)
             if states[-1, 0] != WALKING or catalogue.spent >= limit:
                 break
