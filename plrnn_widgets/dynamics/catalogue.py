@@ -154,7 +154,7 @@ class Catalogue:
         self._keep(patterns, bounds, points, solved, directions.shape[2], ends)
 
 
-@kernel
+@kernel(_nrt=False)
 def _verify(
     system: Balanced,
     patterns: Patterns,

@@ -93,7 +93,7 @@ def _quadrants(units: Floats, size: int) -> Floats:
     return np.array([[origin, [s * e, -s * d, 0], [-t * b, t * a, 0]] for s, t in signs])
 
 
-@kernel
+@kernel(_nrt=False)
 def _may_hold_a_cycle(
     units: Floats,
     word: Patterns,
@@ -138,7 +138,7 @@ def _may_hold_a_cycle(
     return True
 
 
-@kernel
+@kernel(_nrt=False)
 def _follow_cells(
     affine: Floats,
     units: Floats,

@@ -178,7 +178,8 @@ class Cycle(Linearised):
     @cached_property
     def _tendency(self) -> int:
         """−1, 0 or 1, as the worst small perturbation shrinks, keeps its size or grows."""
-        if self.touching is not None and not self.continuum:
+        kinked = self.touching is not None and (self.touching & self.form.W1.any(axis=0)).any()
+        if self.touching is not None and kinked and not self.continuum:
             return _one_sided_tendency(self.form, self.slopes, self.touching)
         margin = 1e-7 if self.continuum else NEUTRAL  # a double multiplier splits by √rounding
         radius = self.spectral_radius
@@ -217,16 +218,18 @@ class Cycle(Linearised):
 
 def _one_sided_tendency(form: Form, patterns: Patterns, touching: Patterns) -> int:
     """Iterate the one-sided derivative, in which the units on their border stay rectified."""
-    directions = np.random.default_rng(0).normal(size=(32, len(form.h1)))
-    directions = np.vstack([directions, -directions])
-    rounds = max(8, 256 // len(patterns))
-    growth = np.zeros(len(directions))
-    for round_ in range(2 * rounds):
-        for on, zero in zip(patterns, touching, strict=True):
-            change = directions @ form.W2.T
-            directions = directions @ form.A.T + (change * (on | zero & (change > 0))) @ form.W1.T
-            lengths = np.maximum(np.abs(directions).max(axis=1), 1e-300)
-            directions /= lengths[:, None]
-            if round_ >= rounds:
-                growth += np.log(lengths)
-    return int(np.sign(growth.max().round(6)))
+    directions = np.random.default_rng(0).normal(size=(len(form.h1), 16))
+    directions = np.hstack([directions, -directions])
+    low = np.where(patterns, -np.inf, 0)[..., None]
+    high = np.where(patterns | touching, np.inf, 0)[..., None]
+    growth = np.zeros((max(24, 384 // len(patterns)), directions.shape[1]))
+    for step in range(len(growth) * len(patterns)):
+        round_, t = divmod(step, len(patterns))
+        active = np.minimum(np.maximum(form.W2 @ directions, low[t]), high[t])
+        directions = form.A @ directions + form.W1 @ active
+        if step % 4 == 3:
+            lengths = np.sqrt(np.einsum("ij,ij->j", directions, directions)) + 1e-100
+            directions /= lengths
+            growth[round_] += np.log(lengths)
+    weights = np.hanning(len(growth)) ** 3  # a smooth window averages out transients and turning
+    return int(np.sign((weights @ growth / weights.sum()).max().round(5)))

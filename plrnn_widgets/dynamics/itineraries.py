@@ -138,7 +138,7 @@ class Scratch(NamedTuple):
         return cls(np.empty((3, size + 2, size)), np.empty(hidden), constants, integers)
 
 
-@kernel(fastmath={"contract"})
+@kernel(_nrt=False, fastmath={"contract"})
 def fill_piece(system: Balanced, slopes: Any, t: int, maps: Floats, slot: int) -> None:
     """maps[slot] = [J_t, b_t], skipping the units that are off and the zeros of W2."""
     At, W1t, W2, _, h1, h2, _ = system
@@ -158,7 +158,7 @@ def fill_piece(system: Balanced, slopes: Any, t: int, maps: Floats, slot: int) -
                         maps[slot, j, i] += weight * W1t[unit, i]
 
 
-@kernel(fastmath={"contract"})
+@kernel(_nrt=False, fastmath={"contract"})
 def fill_arguments(system: Balanced, points: Floats, t: int, arguments: Floats) -> None:
     W2t, h2 = system.W2t, system.h2
     for unit in range(len(h2)):
@@ -169,7 +169,7 @@ def fill_arguments(system: Balanced, points: Floats, t: int, arguments: Floats) 
             arguments[unit] += W2t[j, unit] * z
 
 
-@kernel(fastmath={"contract"})
+@kernel(_nrt=False, fastmath={"contract"})
 def step_along(system: Balanced, slopes: Any, points: Floats, t: int, scratch: Scratch) -> None:
     """Leave J_t points[t] + b_t in `scratch.maps[0, 0]`."""
     At, W1t, h1, maps, arguments = system.At, system.W1t, system.h1, scratch.maps, scratch.arguments
@@ -188,7 +188,7 @@ def step_along(system: Balanced, slopes: Any, points: Floats, t: int, scratch: S
                 maps[0, 0, i] += W1t[unit, i] * activity
 
 
-@kernel
+@kernel(_nrt=False)
 def _shoot(
     system: Balanced, slopes: Any, points: Floats, first: int, end: int, gap: float, work: Scratch
 ) -> bool:
@@ -231,7 +231,7 @@ def _shoot(
     return True
 
 
-@kernel
+@kernel(_nrt=True)  # it allocates; the other kernels save the time of counting references
 def _solve_at_once(
     system: Balanced, slopes: Any, points: Floats, first: int, end: int, work: Scratch
 ) -> bool:
@@ -277,7 +277,7 @@ def solve(
     )
 
 
-@kernel
+@kernel(_nrt=False)
 def _solve_each(
     system: Balanced, slopes: Any, bounds: Integers, points: Floats, solved: Patterns, work: Scratch
 ) -> None:
@@ -293,7 +293,7 @@ def solve_each(system: Balanced, slopes: NDArray[Any], bounds: Integers) -> tupl
     return points, solved
 
 
-@kernel
+@kernel(_nrt=False)
 def standard_form(patterns: Patterns, first: int, end: int, phases: int) -> tuple[int, int]:
     """(shift to the largest rotation, least period) of an itinerary, in multiples of `phases`."""
     period, hidden = end - first, patterns.shape[1]

@@ -35,7 +35,7 @@ def close_returns(
     return phases * starts.ravel()[order], phases * periods[order // windows], distances
 
 
-@kernel(fastmath={"contract"})
+@kernel(_nrt=False, fastmath={"contract"})
 def _closest(
     units: Floats, periods: Integers, total: Floats, starts: Integers, squares: Floats
 ) -> None:

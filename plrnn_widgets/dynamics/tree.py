@@ -99,7 +99,7 @@ def _equations(system: Balanced, period: int) -> tuple[Floats, Floats] | None:
     return None
 
 
-@kernel(fastmath={"contract"})
+@kernel(_nrt=False, fastmath={"contract"})
 def _sift(equations: Floats, theta: Floats, first: int, codes: Integers, levels: Floats) -> int:
     """Put into `codes` the leaves from `first` on that are admissible or in doubt, and count them.
 

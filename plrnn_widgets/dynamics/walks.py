@@ -63,7 +63,7 @@ class Walker:
         return outcomes
 
 
-@kernel
+@kernel(_nrt=False)
 def _is_new(
     patterns: NDArray[np.bool_], first: int, end: int, phases: int, seen: NDArray[np.uint64]
 ) -> bool:
@@ -80,7 +80,7 @@ def _is_new(
     return not known
 
 
-@kernel
+@kernel(_nrt=False)
 def _walk(
     system: Balanced,
     patterns: NDArray[np.bool_],
