@@ -78,6 +78,7 @@ class Curves:
 
     def __init__(self, scales: dict[str, Any], colour: str, **style: Any) -> None:
         self.colour = colour
+        self._data: Floats = np.empty(0)
         self.mark = bq.Lines(scales=scales, colors=[colour], **style)
 
     def show(self, curves: Sequence[ArrayLike], colours: Colours | None = None) -> None:
@@ -89,9 +90,9 @@ class Curves:
         for row, path in zip(data, joined, strict=True):
             row[-len(path) :] = path
         with self.mark.hold_sync():
-            if joined:
-                self.mark.x, self.mark.y = data[..., 0], data[..., 1]
-                self.mark.colors = list(paths)
+            if joined and not np.array_equal(data, self._data, equal_nan=True):
+                self.mark.x, self.mark.y, self._data = data[..., 0], data[..., 1], data
+            self.mark.colors = list(paths) or self.mark.colors
             self.mark.visible = bool(joined)
 
     def clear(self) -> None:
@@ -131,7 +132,8 @@ class Handle:
             stroke_width=2.5, enable_move=True, update_on_move=True, drag_size=1.5,
             restrict_x=along == "x", restrict_y=along == "y",
         )  # fmt: skip
-        self._on_move, self._placed, self._held = on_move, (), False
+        self._on_move, self._held = on_move, False
+        self._placed: tuple[float, ...] = ()
         self.mark.on_drag_start(lambda *_: setattr(self, "_held", True))
         self.mark.on_drag_end(lambda *_: setattr(self, "_held", False))
         self.mark.observe(self._dragged, ["x", "y"])

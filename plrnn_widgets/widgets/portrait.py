@@ -231,11 +231,13 @@ class PhasePortrait(View):
         chosen = getattr(self.live.highlighted, "key", None)  # if any, its manifolds alone
 
         def job() -> Iterator[tuple[Any, Any]]:
-            limits = (scene.xlim, scene.ylim)[:: 1 if scene.units == (0, 1) else -1]
+            xlim, ylim = (scene.xlim, scene.ylim)[:: 1 if scene.units == (0, 1) else -1]
             saddles = [cycle for cycle in scene.cycles if cycle.key == chosen] or scene.cycles
             yield (
                 virtual_fixed_points(scene.model) if virtual else None,
-                saddle_manifolds(scene.model, saddles, *limits, length=30) if manifolds else None,
+                saddle_manifolds(scene.model, saddles, xlim, ylim, length=30)
+                if manifolds
+                else None,
             )
 
         if virtual or manifolds:
