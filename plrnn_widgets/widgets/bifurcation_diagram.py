@@ -1,0 +1,337 @@
+"""Attractors, exact branches and named events along one parameter."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import ipywidgets as W
+import numpy as np
+
+from plrnn_widgets.checks import Floats, interval, whole_number
+from plrnn_widgets.dynamics.bifurcations import find_bifurcations
+from plrnn_widgets.dynamics.conditions import seconds_per_value
+from plrnn_widgets.dynamics.events import Bifurcation, Bifurcations, Branch
+from plrnn_widgets.dynamics.orbit_diagrams import OrbitDiagram, orbit_diagram
+from plrnn_widgets.dynamics.plane import unit_name
+from plrnn_widgets.dynamics.regions import MAX_PERIOD
+from plrnn_widgets.models.addresses import cell_centres
+from plrnn_widgets.models.base import Model, require_model
+from plrnn_widgets.widgets.base import Note, View, controls, discard
+from plrnn_widgets.widgets.canvas import Key, padded_range
+from plrnn_widgets.widgets.curve_layer import Label, fits
+from plrnn_widgets.widgets.layers import Range
+from plrnn_widgets.widgets.palette import APERIODIC, GREY, INK, LONG_PERIOD, PERIODS, period_colour
+from plrnn_widgets.widgets.runner import rest
+from plrnn_widgets.widgets.scan_controls import (
+    ParameterChooser,
+    differs_only_in,
+    period_chooser,
+    period_keys,
+    scan_range,
+    structure,
+    telling_parameters,
+)
+
+_VALUES, _ROWS = 600, 300  # the orbit diagram's raster
+_MOST_BRANCHES = 400
+_NEAR = 0.012  # of the view: an event this close to the pointer is described
+
+
+class _Exact(NamedTuple):
+    """The events, and each branch with its lines of shape (period, points, 2)."""
+
+    events: Bifurcations
+    lines: list[tuple[Branch, Floats]]
+
+
+class BifurcationDiagram(View):
+    """The orbit diagram along one parameter, over the largest Lyapunov exponent.
+
+    For a piecewise-linear model the cycles up to `max_period` are drawn exactly, solid where stable
+    and dashed where not. Events that change the attractors are labelled, and the others are ticks
+    that the pointer can read. Dragging the cursor, or a click, sets the model.
+
+    `result` is the `OrbitDiagram`, and `events` the `Bifurcations` (None for a tanh network).
+
+    >>> diagram = pw.BifurcationDiagram(pw.examples.skew_tent(), "a_r", -5.5, 0.5, max_period=2)
+    >>> diagram.wait()
+    >>> [(event.kind, event.value) for event in diagram.events]
+    [('DFB', -5.0), ('DFB', -1.0), ('BCB', -1.0)]
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        name: str | None = None,
+        low: float | None = None,
+        high: float | None = None,
+        max_period: int = 4,
+        unit: int = 0,
+        unstable: bool = True,
+        ylim: Any = None,
+    ) -> None:
+        super().__init__(model, "Bifurcation diagram")
+        current = require_model(self.live.model)
+        name = str(current.locate_number(telling_parameters(current)[0] if name is None else name))
+        ends = zip((low, high), scan_range(current, name), strict=True)
+        limits = interval(
+            f"the range of {name}", [e if given is None else given for given, e in ends]
+        )
+        unit = whole_number("unit", unit, 0, current.size - 1)
+        ylim = None if ylim is None else interval("ylim", ylim)
+        self.max_period = period_chooser(whole_number("max_period", max_period, 1, MAX_PERIOD))
+        self.unit = W.Dropdown(tooltip="The unit on the vertical axis")
+        self.unstable = W.Checkbox(bool(unstable), description="unstable", indent=False)
+        self.events: Bifurcations | None = None
+        self._lines: list[tuple[Branch, Floats]] = []
+        self._scanned: Model | None = None
+        self._pointer: float | None = None
+
+        self.plot, self.exponent_plot = self.canvas("", "", 255), self.canvas("", "Lyapunov", 120)
+        self._dots = self.plot.raster(pixelated=False)
+        self._event_lines = self.plot.curves(GREY, 1, "dotted")
+        self._ticks = self.plot.curves(GREY, 1.5)
+        self._dashed, self._solid = (
+            self.plot.curves(width=1.1, style="dashed"),
+            self.plot.curves(width=2.4),
+        )
+        self._zero, self._exponents = (
+            self.exponent_plot.curves(GREY, 1),
+            self.exponent_plot.curves(INK, 1.3),
+        )
+        self._cursor_lines = [
+            plot.curves(INK, 1, opacity=0.7) for plot in (self.plot, self.exponent_plot)
+        ]
+        self._labels = self.plot.texts(size=11)
+        self.cursor, self.note = self.plot.handle(self._move, along="x"), Note(lines=2)
+        self._controls = controls()
+        self.arrange(self._controls, self.plot, self.exponent_plot, self.note)
+        for plot in self.plot, self.exponent_plot:
+            plot.on_click(self._move)
+            plot.on_hover(self._hover)
+        self.plot.on_view(self._zoomed)
+        self.watch(self.max_period, self._scan)
+        self.watch(self.unit, self._choose)
+        self.watch(self.unstable, self._draw)
+        self.watch(self.live, self._follow, "model")
+        self._build_choosers(name, unit)
+        self._start(limits, ylim)
+
+    def _build_choosers(self, name: str, unit: int) -> None:
+        for old in self._controls.children[:1]:
+            discard(old)
+        model = self.live.model
+        self._structure, self._address = structure(model), name
+        self.parameter = ParameterChooser(model, name, "")
+        self.watch(self.parameter, self._choose)
+        with self.quietly():
+            self.unit.options = [(unit_name(index), index) for index in range(model.size)]
+            self.unit.value = unit
+        self._controls.children = (self.parameter, self.unit, self.max_period, self.unstable)
+        for control in self.max_period, self.unstable:
+            control.layout.display = None if model.piecewise_linear else "none"
+        self.unit.layout.display = None if model.size > 1 else "none"
+
+    def _start(self, limits: Range, ylim: Range | None = None) -> None:
+        """Begin a new diagram. Without `ylim` the vertical range follows the attractors."""
+        self._ylim, self._home = ylim, None
+        self.plot.set_view(limits, ylim or (-1, 1))
+        self.plot.set_labels(self._address, unit_name(self.unit.value))
+        self.exponent_plot.set_labels(self._address, "Lyapunov")
+        self.result, self.events, self._lines = None, None, []
+        self._draw()
+        self._scan()
+
+    def _choose(self) -> None:
+        same, self._address = self.parameter.value == self._address, self.parameter.value
+        self._start(self.plot.view[0] if same else scan_range(self.live.model, self._address))
+
+    def _zoomed(self) -> None:
+        self._ylim = None if self.plot.view == self._home else self.plot.view[1]
+        self._scan()
+
+    def _move(self, value: float, _: float) -> None:
+        self._pointer = None
+        self.live.set({self._address: value})
+
+    def _hover(self, point: tuple[float, float] | None) -> None:
+        self._pointer = point[0] if point else None
+        self._describe()
+
+    def _follow(self) -> None:
+        model = require_model(self.live.model)
+        if structure(model) != self._structure:
+            self._build_choosers(telling_parameters(model)[0], 0)
+            self._start(scan_range(model, self._address))
+        elif differs_only_in([self._address], model, self._scanned):
+            self._show_cursor()
+        else:
+            self._scan()
+
+    def _scan(self) -> None:
+        model = self._scanned = self.live.model
+        address, limits = self._address, self.plot.view[0]
+        unit, max_period = self.unit.value, self.max_period.value
+
+        def job() -> Iterator[tuple[OrbitDiagram, _Exact | None]]:
+            weights = len(model.wiring.weights) + 10 * model.wiring.hidden * model.form.smooth
+            finest = int(np.clip(1e6 / (weights + 1), 24, _VALUES))
+            first = int(np.clip(3e3 / (weights + 1), 6, _VALUES // 4))
+            orbits = orbit_diagram(
+                model, address, cell_centres(*limits, first), 300, 100, unit=unit
+            )
+            if model.form.W1.size > 2 or max_period > 6:
+                yield orbits, None
+                rest(0.1)
+            exact = (
+                _exact(model, address, limits, max_period, unit) if model.piecewise_linear else None
+            )
+            yield orbits, exact
+            for count in sorted({max(finest // 4, first), finest} - {first}):
+                yield orbit_diagram(model, address, cell_centres(*limits, count), unit=unit), exact
+
+        def draw(found: tuple[OrbitDiagram, _Exact | None]) -> None:
+            self.result, (self.events, self._lines) = found[0], found[1] or (None, [])
+            if self._ylim is None:
+                self.plot.set_view(limits, _vertical_range(self.result, self._lines))
+                self._home = self.plot.view
+            self._draw()
+
+        self._show_cursor()
+        self.request(job, draw)
+
+    def _draw(self) -> None:
+        keys = self._draw_orbits() + self._draw_branches()
+        periods = {
+            branch.period for branch, _ in self._lines if branch.stable or self.unstable.value
+        }
+        periods |= set() if self.result is None else set(self.result.periods.tolist()) - {0}
+        self.exponent_plot.set_legend([*period_keys(periods), *keys])
+        self._draw_events()
+        self._show_cursor()
+
+    def _draw_orbits(self) -> list[Key]:
+        (low, high), diagram = self.plot.view[0], self.result
+        exponents = np.array([]) if diagram is None else np.maximum(diagram.lyapunov, -3)
+        self.exponent_plot.set_view((low, high), padded_range([*exponents, -0.1, 0.1]))
+        self._zero.show([[(low, 0), (high, 0)]])
+        if diagram is None:
+            self._dots.clear()
+            self._exponents.clear()
+            return []
+        self._exponents.show([np.c_[diagram.values, exponents]])
+        x, y, rows = diagram.points
+        groups = np.minimum(diagram.periods, len(PERIODS) + 1)[rows]
+        thickness = np.diff(self.plot.view[1]) / _ROWS * np.array([[-1], [0], [1]])
+        clouds = [np.c_[x, y][groups == 0]]  # a cycle's few dots are made thicker than these
+        for group in range(1, len(PERIODS) + 2):
+            clouds.append(
+                np.c_[np.tile(x[groups == group], 3), (y[groups == group] + thickness).ravel()]
+            )
+        colours = [APERIODIC, *PERIODS, LONG_PERIOD]
+        self._dots.show_dots(clouds, colours, *self.plot.view, (len(diagram.values), _ROWS))
+        return [Key("aperiodic", APERIODIC)] * bool(len(clouds[0]))
+
+    def _draw_branches(self) -> list[Key]:
+        low, high = self.plot.view[1]
+        bounds = [-np.inf, low - 20 * (high - low)], [np.inf, high + 20 * (high - low)]
+        for layer, stable in (self._solid, True), (self._dashed, False):
+            shown = [
+                (line.clip(*bounds), period_colour(branch.period))
+                for branch, lines in self._lines
+                for line in lines
+                if branch.stable == stable and (stable or self.unstable.value)
+            ]
+            layer.show([line for line, _ in shown], [colour for _, colour in shown])
+        return [Key("stable", INK, "―"), Key("unstable", INK, "┄")] * bool(shown)
+
+    def _groups(self) -> list[list[Bifurcation]]:
+        """The events on show, those at one value together and those of attractors first."""
+        events = (e for e in self.events or () if e.involves_attractor or self.unstable.value)
+        return [
+            sorted(group, key=lambda event: not event.involves_attractor)
+            for _, group in itertools.groupby(events, lambda event: event.value)
+        ]
+
+    def _draw_events(self) -> None:
+        (left, right), (low, high) = self.plot.view
+        major = [group for group in self._groups() if group[0].changes_attractors]
+        self._event_lines.show([[(g[0].value, low), (g[0].value, high)] for g in major])
+        tip = low + 0.03 * (high - low)
+        self._ticks.show([[(g[0].value, low), (g[0].value, tip)] for g in self._groups()[:2000]])
+        labels: list[Label] = []
+        for group in sorted(major, key=lambda group: group[0].period)[:60]:
+            text = "+".join(
+                dict.fromkeys(event.kind for event in group if event.involves_attractor)
+            )
+            margin = 0.015 * len(text)
+            u = np.clip((group[0].value - left) / (right - left), margin, 1 - margin)
+            choices = ((np.array([u, v]), text) for v in (0.955, 0.88, 0.805))
+            labels += [label for label in choices if fits(label, labels)][:1]
+        places = [(left + u * (right - left), low + v * (high - low)) for (u, v), _ in labels]
+        self._labels.show(places, texts=[text for _, text in labels])
+
+    def _show_cursor(self) -> None:
+        value = self.live.model[self._address]
+        for line, plot in zip(self._cursor_lines, (self.plot, self.exponent_plot), strict=True):
+            line.show([[(value, end) for end in plot.view[1]]])
+        low, high = self.plot.view[1]
+        self.cursor.show(value, low + 0.07 * (high - low))
+        self._describe()
+
+    def _describe(self) -> None:
+        """The event or the attractors under the pointer, or else at the cursor."""
+        value = self.live.model[self._address] if self._pointer is None else self._pointer
+        (low, high), diagram = self.plot.view[0], self.result
+        close = [g for g in self._groups() if abs(g[0].value - value) < _NEAR * (high - low)]
+        if diagram is None or not low <= value <= high:
+            self.note.show("" if diagram is None else "The cursor is outside the view.")
+        elif close and self._pointer is not None:
+            group = min(close, key=lambda g: (not g[0].changes_attractors, abs(g[0].value - value)))
+            facts = ", ".join(f"{e.kind} ({e.name} {e.change})" for e in group[:2])
+            more = f" and {len(group) - 2} more" * (len(group) > 2)
+            attractors = f"; stable: {group[0].transition}" * group[0].involves_attractor
+            self.note.show(f"{self._address} = {group[0].value:.6g}: {facts}{more}{attractors}")
+        else:
+            index = np.abs(diagram.values - value).argmin()
+            periods = diagram.periods[diagram.index == index].tolist()
+            kinds = [f"period {period}" if period else "aperiodic" for period in periods[:4]]
+            exponent = f"; Lyapunov exponent {diagram.lyapunov[index]:.2f}" * bool(periods)
+            self.note.show(
+                f"{self._address} = {value:.4g}: {' + '.join(kinds) or 'orbits diverge'}{exponent}"
+            )
+
+    def settings(self) -> dict[str, Any]:
+        (low, high), fixed = self.plot.view[0], {} if self._ylim is None else {"ylim": self._ylim}
+        chosen = {name: getattr(self, name).value for name in ("max_period", "unit", "unstable")}
+        return {"name": self._address, "low": low, "high": high, **chosen, **fixed}
+
+
+def _exact(model: Model, address: str, limits: Range, max_period: int, unit: int) -> _Exact:
+    """Branches are sampled more densely at their ends, where they may run off to infinity."""
+    events, lines = find_bifurcations(model, address, *limits, max_period, budget=0.3), []
+    for branch in sorted(events.branches, key=lambda branch: not branch.stable)[:_MOST_BRANCHES]:
+        affordable = 0.2 / seconds_per_value(branch.path.legs[0].family, branch.period)
+        count = 6 + int(min(affordable, 120) * (branch.high - branch.low) / (limits[1] - limits[0]))
+        fractions = (0.5 - np.cos(np.linspace(0, np.pi, count)) / 2).clip(1e-6, 1 - 1e-6)
+        values = branch.low + fractions * (branch.high - branch.low)
+        heights = branch.points(values)[..., unit].T
+        lines.append((branch, np.stack(np.broadcast_arrays(values, heights), axis=-1)))
+    return _Exact(events, lines)
+
+
+def _vertical_range(diagram: OrbitDiagram, lines: list[tuple[Branch, Floats]]) -> Range:
+    """A range that holds the attractors, but for those that run off to infinity."""
+    heights = diagram.orbits
+    if not len(heights):
+        heights = np.concatenate([np.zeros(1), *(line[:, 2:-2, 1].ravel() for _, line in lines)])[
+            :, None
+        ]
+    lows, highs = np.nanmin(heights, axis=1), np.nanmax(heights, axis=1)
+    low, high = np.nanquantile(lows, 0.08), np.nanquantile(highs, 0.92)
+    reach = 0.5 * (high - low)
+    low, high = padded_range(
+        [max(np.nanmin(lows), low - reach), min(np.nanmax(highs), high + reach)], 0.14
+    )
+    step = 10 ** np.floor(np.log10((high - low) / 4))
+    return float(step * np.floor(low / step)), float(step * np.ceil(high / step))

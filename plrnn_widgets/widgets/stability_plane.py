@@ -1,0 +1,304 @@
+"""The regions of stable cycles in the plane of two parameters."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import ipywidgets as W
+import numpy as np
+from numpy.typing import NDArray
+
+from plrnn_widgets.checks import MAX_RESOLUTION, whole_number
+from plrnn_widgets.dynamics.conditions import seconds_per_value
+from plrnn_widgets.dynamics.curves import BifurcationCurves, bifurcation_curves, edges_of
+from plrnn_widgets.dynamics.families import Family
+from plrnn_widgets.dynamics.one_border import EVERY_WORD_UP_TO
+from plrnn_widgets.dynamics.regions import MAX_PERIOD, StabilityRegions, stability_regions
+from plrnn_widgets.models.addresses import read_plane
+from plrnn_widgets.models.base import Model, require_model
+from plrnn_widgets.widgets.base import Note, View, controls, discard
+from plrnn_widgets.widgets.canvas import Key
+from plrnn_widgets.widgets.curve_layer import CurveLayer, Label, fits
+from plrnn_widgets.widgets.palette import GREY, LONG_PERIOD, PERIODS, faded
+from plrnn_widgets.widgets.runner import Ladder, rest
+from plrnn_widgets.widgets.scan_controls import (
+    ParameterChooser,
+    differs_only_in,
+    period_chooser,
+    period_keys,
+    scan_range,
+    structure,
+    telling_parameters,
+)
+
+Span = tuple[str, float, float]
+
+_CURVES = {"no curves": "none", "edges": "edges", "all curves": "all"}
+_ALL_CURVES_UP_TO = 4
+_MOST_OUTLINED = 80
+_MOST_TO_REFINE = 1500
+_STRIPES = 56
+_COLOURS = [*PERIODS, LONG_PERIOD]
+_PALETTE = ["#00000000", *(faded(c, 0.55) for c in _COLOURS), *(faded(c, 0.9) for c in _COLOURS)]
+
+
+class _Picture(NamedTuple):
+    regions: StabilityRegions
+    codes: NDArray[np.uint8]
+    labels: list[Label]
+
+
+class StabilityPlane(View):
+    """Where cycles are stable, coloured by period and striped where several are stable at once.
+
+    `x` and `y` are `(address, low, high)` or just an address. Dragging the marker, or a click,
+    sets the model; the wheel zooms and a drag pans. `curves` is "edges" for the bifurcation curves
+    around the regions, "all" to add those of unstable cycles up to period 4, or "none".
+
+    `result` is the `StabilityRegions`, and `curves` the `BifurcationCurves`.
+
+    >>> plane = pw.StabilityPlane(pw.examples.overlapping_cycles(), ("a_l", -1, 1), ("a_r", -4, 1))
+    >>> plane.marker.drag_to(0.5, -2)
+    >>> plane.wait()
+    >>> plane.live.model.a_r, plane.result.at(0.5, -2)
+    (-2.0, ('RL',))
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        x: Any = None,
+        y: Any = None,
+        max_period: int = 8,
+        curves: str = "edges",
+        resolution: int = 512,
+    ) -> None:
+        super().__init__(model, "Stability regions")
+        spans = _read_spans(require_model(self.live.model, piecewise_linear=True), x, y)
+        if curves not in _CURVES.values():
+            raise ValueError(f"curves must be one of {list(_CURVES.values())}, got {curves!r}")
+        self.max_period = period_chooser(whole_number("max_period", max_period, 1, MAX_PERIOD))
+        self.curve_choice = W.Dropdown(options=_CURVES, value=curves, tooltip="Bifurcation curves")
+        self.curves: BifurcationCurves | None = None
+        self._ladder = Ladder(whole_number("resolution", resolution, 2, MAX_RESOLUTION), 96)
+        self._scanned: Model | None = None
+        self._picture: _Picture | None = None
+        self._pointer: tuple[float, float] | None = None
+
+        self.plot = self.canvas("", "", 330)
+        self._raster, self._curve_layer = self.plot.raster(), CurveLayer(self.plot)
+        self._names = self.plot.texts(size=13)
+        self.marker, self.note = self.plot.handle(self._move), Note(lines=2)
+        self._controls = controls()
+        self.arrange(self._controls, self.plot, self.note)
+        self.plot.on_click(self.marker.drag_to)
+        self.plot.on_hover(self._hover)
+        self.plot.on_view(self._scan)
+        self.watch(self.max_period, self._scan)
+        self.watch(self.curve_choice, self._scan)
+        self.watch(self.live, self._follow, "model")
+        self._build_choosers(spans)
+
+    def _build_choosers(self, spans: list[Span]) -> None:
+        for old in self._controls.children[:2]:
+            discard(old)
+        self._structure = structure(self.live.model)
+        self.x, self.y = (
+            ParameterChooser(self.live.model, span[0], label)
+            for span, label in zip(spans, "xy", strict=True)
+        )
+        self.watch(self.x, self._choose)
+        self.watch(self.y, self._choose)
+        self._controls.children = (self.x, self.y, self.max_period, self.curve_choice)
+        self._show_spans(spans)
+
+    @property
+    def spans(self) -> list[Span]:
+        """The two axes on show, each as `(address, low, high)`."""
+        return [(name, *ends) for name, ends in zip(self._addresses, self.plot.view, strict=True)]
+
+    def _show_spans(self, spans: list[Span]) -> None:
+        self._addresses = [span[0] for span in spans]
+        with self.quietly():
+            self.x.value, self.y.value = self._addresses
+        self.plot.set_labels(*self._addresses)
+        self.plot.set_view(spans[0][1:], spans[1][1:])
+        self._clear()
+        self._scan()
+
+    def _choose(self) -> None:
+        """An axis that stays keeps its range. Choosing the other axis's parameter swaps the two."""
+        kept, chosen = {span[0]: span for span in self.spans}, [self.x.value, self.y.value]
+        chosen = self._addresses[::-1] if chosen[0] == chosen[1] else chosen
+        self._show_spans(_read_spans(self.live.model, *(kept.get(name, name) for name in chosen)))
+
+    def _move(self, x: float, y: float) -> None:
+        self._pointer = None
+        self.live.set(dict(zip(self._addresses, (x, y), strict=True)))
+
+    def _follow(self) -> None:
+        model = self.live.model
+        if structure(model) != self._structure:
+            self.cancel()
+            self._clear()
+            self._build_choosers(_read_spans(require_model(model, piecewise_linear=True)))
+        elif differs_only_in(self._addresses, model, self._scanned):
+            self._show_marker()
+        else:
+            self._scan()
+
+    def _clear(self) -> None:
+        self.result = self.curves = self._picture = None
+        for layer in self._raster, self._curve_layer, self._names, self.marker:
+            layer.clear()
+
+    def _scan(self) -> None:
+        model = self._scanned = require_model(self.live.model, piecewise_linear=True)
+        (x, y), view, ladder = self.spans, self.plot.view, self._ladder
+        max_period, curves = self.max_period.value, self.curve_choice.value
+
+        def job() -> Iterator[_Picture | BifurcationCurves]:
+            for regions in _coarse_to_fine(model, x, y, max_period, ladder):
+                yield _Picture(regions, _codes(regions), _name_labels(regions))
+            if curves != "none":
+                yield (edges := edges_of(regions, view, most=_MOST_OUTLINED))
+            if curves == "all":
+                every = bifurcation_curves(
+                    model, x, y, min(max_period, _ALL_CURVES_UP_TO), min(len(regions.x), 128)
+                )
+                unstable = (curve for curve in every if not curve.stable)
+                yield BifurcationCurves((*edges, *unstable), edges.addresses)
+
+        def draw(found: _Picture | BifurcationCurves) -> None:
+            self.curves = found if isinstance(found, BifurcationCurves) else None
+            if isinstance(found, _Picture):
+                self.result, self._picture = found.regions, found
+                self._raster.show(found.codes, _PALETTE, *view)
+                low, high = np.transpose(view)
+                places = [low + place * (high - low) for place, _ in found.labels]
+                self._names.show(places, texts=[text for _, text in found.labels])
+            self._curve_layer.show(self.curves or (), self._picture.labels if self._picture else ())
+            stripes = [Key("several at once", GREY, "▨")] * bool(self.result.count.max() > 1)
+            keys = [*period_keys(self.result.periods), *stripes, *self._curve_layer.keys]
+            self.plot.set_legend(keys)
+            self._describe()
+
+        self._show_marker()
+        self.request(job, draw)
+
+    def _show_marker(self) -> None:
+        self.marker.show(*(self.live.model[address] for address in self._addresses))
+        self._describe()
+
+    def _hover(self, point: tuple[float, float] | None) -> None:
+        self._pointer = point
+        self._describe()
+
+    def _describe(self) -> None:
+        """What is stable under the pointer, or else at the marker."""
+        if self.result is None or structure(self.live.model) != self._structure:
+            self.note.show("")
+            return
+        point = self._pointer or [self.live.model[address] for address in self._addresses]
+        where = ", ".join(f"{a} = {v:.4g}" for a, v in zip(self._addresses, point, strict=True))
+        if not all(low <= v <= high for v, (low, high) in zip(point, self.plot.view, strict=True)):
+            self.note.show(f"The marker, at {where}, is outside the view.")
+            return
+        names = self.result.at(*point)
+        found = "" if self.result.complete else " found"
+        stable = " + ".join(names[:4]) + " + …" * (len(names) > 4) + " stable"
+        facts = [
+            stable if names else f"no stable cycle{found} up to period {self.result.max_period}"
+        ]
+        curves = (f"{curve.kind} of {curve.name}" for curve in self._curve_layer.near(*point))
+        if nearby := list(dict.fromkeys(curves))[:2]:
+            facts.append("near " + " and ".join(nearby))
+        self.note.show(f"{where}: {'; '.join(facts)}")
+
+    def settings(self) -> dict[str, Any]:
+        x, y = self.spans
+        return {
+            "x": x,
+            "y": y,
+            "max_period": self.max_period.value,
+            "curves": self.curve_choice.value,
+        }
+
+
+def _read_spans(model: Model, x: Any = None, y: Any = None) -> list[Span]:
+    """Fill in a missing axis or range. Values given for an axis stand for their range."""
+    axes = [(axis,) if isinstance(axis, str) else axis for axis in (x, y)]
+    for index in (1, 0):
+        if axes[index] is None:
+            taken = [str(model.locate(a[0])) for a in axes if isinstance(a, tuple | list) and a]
+            axes[index] = (next(a for a in telling_parameters(model) if a not in taken),)
+    for index, axis in enumerate(axes):
+        if isinstance(axis, tuple | list) and len(axis) == 1:
+            axes[index] = (axis[0], *scan_range(model, str(model.locate_number(axis[0]))))
+    spans = [
+        (address, *map(float, given[1:] if len(given) == 3 else (values.min(), values.max())))
+        for given, (address, values) in zip(axes, read_plane(*axes, model, (1, 1)), strict=True)
+    ]
+    read_plane(*spans, model, (1, 1))
+    return spans
+
+
+def _coarse_to_fine(
+    model: Model, x: Span, y: Span, max_period: int, ladder: Ladder
+) -> Iterator[StabilityRegions]:
+    """Words are scanned at once. A search is deepened while the user rests, as far as it pays."""
+    family = Family.of(model, {})
+    if family.one_border and max_period <= EVERY_WORD_UP_TO:
+        for resolution in ladder:
+            yield stability_regions(model, x, y, max_period, resolution)
+        return
+    finest = int(min(ladder.full, max(12, 0.15 / seconds_per_value(family, 1))))
+    regions = None
+    for divisor, budget in (16, 0.01), (4, 0.2), (1, 1.0):
+        resolution = min(finest, max(6, finest // divisor))
+        regions = stability_regions(
+            model, x, y, max_period, resolution, budget=budget, known=regions
+        )
+        yield regions
+        if len(regions.runs) > _MOST_TO_REFINE:
+            return
+        rest(0.15)
+
+
+def _codes(regions: StabilityRegions) -> NDArray[np.uint8]:
+    """Each pixel's place in the palette. Where n cycles are stable, they take turns in stripes."""
+    count = regions.count
+    codes, shared = np.zeros(count.shape, np.uint8), np.nonzero(count > 1)
+    turn = (shared[0] + shared[1]) // max(1, round(len(count) / _STRIPES)) % count[shared]
+    striped, previous = np.zeros(len(turn), np.uint8), np.zeros(len(turn), np.uint8)
+    for period in regions.periods:
+        own, code = regions.count_of(period), min(period, len(_COLOURS))
+        codes[own > 0] = code
+        own = own[shared]
+        again = (turn > 0) | (previous == code)  # a second cycle of one colour is darker
+        np.copyto(striped, code + len(_COLOURS) * again, "unsafe", (turn >= 0) & (turn < own))
+        previous[own > 0], turn = code, turn - own
+    codes[shared] = striped
+    return codes
+
+
+def _name_labels(regions: StabilityRegions) -> list[Label]:
+    """Short names for the large regions, in the middle of a wide run."""
+    size, labels = np.array([len(regions.x), len(regions.y)]), []
+    areas = [np.diff(runs).sum() / size.prod() for runs in regions.runs.values()]
+    for index in np.argsort(areas)[::-1][:10].tolist():
+        name, runs = regions.names[index], list(regions.runs.values())[index]
+        if areas[index] < 0.012 or len(name) > 8:
+            continue
+        rows, starts = np.divmod(runs[:, 0], size[0])
+        widths = np.diff(runs).ravel()
+        row = np.sort(rows.repeat(widths))[widths.sum() // 2]
+        pixels = np.concatenate(
+            [
+                start + np.arange(w)
+                for start, w in zip(starts[rows == row], widths[rows == row], strict=True)
+            ]
+        )
+        label = (np.array([pixels[len(pixels) // 2], row]) + 0.5) / size, name
+        if len(pixels) > 0.015 * len(name) * size[0] and fits(label, labels):
+            labels.append(label)
+    return labels
