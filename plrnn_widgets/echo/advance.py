@@ -1,12 +1,11 @@
-"""Advancing many orbits at once: by the sparse kernel, by BLAS, or by plain functions.
+"""Advancing many orbits at once: by the sparse kernel, or by a step made in Python.
 
 The first orbits of a call may each be followed by a shadow, an orbit kept at a tiny distance,
 whose growth gives the conditional Lyapunov exponent of any map without its Jacobian.
 """
 
-import reprlib
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +13,7 @@ from numpy.typing import NDArray
 from plrnn_widgets.checks import Floats
 from plrnn_widgets.echo.words import Symbols
 from plrnn_widgets.jit import kernel
-from plrnn_widgets.models.form import Form
-from plrnn_widgets.models.stepping import Wiring, step_block, step_point, tanh
+from plrnn_widgets.models.stepping import Wiring, step_block, step_point
 
 OFFSET = 1e-7  # of a shadow, in units of the scale
 _RESOLVED = 1e-9  # a step that contracts more than this is lost in rounding, and counts as this
@@ -185,66 +183,3 @@ def advance_by(step: Step, values: Floats, symbols: Symbols, scale: Floats, orbi
             if orbits.trail.shape[1]:
                 orbits.trail[:, t] = block[:, :count].T
     _store(orbits, block, units, work)
-
-
-def dense_step(form: Form) -> Step:
-    """The step of a large dense network, by BLAS."""
-    A, W1, W2, C, C2 = map(_multiplier, (form.A, form.W1, form.W2, form.C, form.C2))
-
-    def step(z: Floats, s: Floats, _: Symbols) -> Floats:
-        hidden = W2(z) + C2(s) + form.h2[:, None]
-        _activate(hidden.reshape(-1), form.smooth)
-        return np.ascontiguousarray(W1(hidden) + A(z) + (C(s) + form.h1[:, None]))
-
-    return step
-
-
-def is_diagonal(matrix: Floats) -> bool:
-    square = matrix.shape[0] == matrix.shape[1]
-    return square and np.count_nonzero(matrix) == np.count_nonzero(matrix.diagonal())
-
-
-def _multiplier(matrix: Floats) -> Callable[[Floats], Any]:
-    """z ↦ matrix @ z. Packing a matrix for BLAS only pays with more than a few columns."""
-    if not matrix.any():
-        return lambda _: 0.0
-    if is_diagonal(matrix):
-        diagonal = matrix.diagonal()[:, None].copy()
-        return lambda z: diagonal * z
-
-    def multiply(z: Floats) -> Floats:
-        if z.shape[1] > _NARROW or matrix.shape[1] < 32:
-            return np.dot(matrix, z)
-        return np.ascontiguousarray((matrix @ z.T.copy()[:, :, None])[:, :, 0].T)
-
-    return multiply
-
-
-@kernel(fastmath={"contract"})
-def _activate(values: Floats, smooth: bool) -> None:
-    for i in range(len(values)):
-        values[i] = tanh(values[i]) if smooth else max(values[i], 0.0)
-
-
-def function_step(functions: tuple[Callable[[Any], Any], ...], scalar: bool) -> Step:
-    """The step of plain functions, which see one finite state at a time."""
-
-    def apply(symbol: int, state: Any) -> Any:
-        try:
-            return functions[symbol](state) if not scalar or state - state == 0 else state
-        except OverflowError:
-            return state * np.inf
-
-    def step(z: Floats, _: Floats, symbols: Symbols) -> Floats:
-        states = z[0].tolist() if scalar else z.T.copy()
-        images = list(map(apply, symbols.tolist(), states))
-        try:
-            return np.reshape(images, z.shape[::-1]).T.astype(np.float64, "C", "same_kind")
-        except (TypeError, ValueError):
-            state = "a number" if scalar else f"{len(z)} numbers"
-            raise ValueError(
-                f"the box makes a state {state}, so each map must return {state}, "
-                f"got {reprlib.repr(images[0])}"
-            ) from None
-
-    return step

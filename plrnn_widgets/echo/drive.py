@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats
-from plrnn_widgets.echo import advance as kernels
-from plrnn_widgets.echo.advance import Orbits, Step
+from plrnn_widgets.echo.advance import Orbits, Step, advance_by, advance_sparse
+from plrnn_widgets.echo.steps import dense_step, function_step
 from plrnn_widgets.echo.systems import SwitchedSystem
 from plrnn_widgets.echo.words import Symbols
 from plrnn_widgets.models.base import Model
@@ -37,13 +37,13 @@ class Drive:
         symbols = np.atleast_2d(symbols)
         values = np.tile(system.inputs, (len(symbols), 1, 1)) if values is None else values
         if system.functions:
-            step = kernels.function_step(system.functions, scalar=system.box.ndim == 1)
+            step = function_step(system.functions, scalar=system.box.ndim == 1)
             return cls(None, step, system.size, values, symbols)
-        return cls(system.model, _blas_step(system.model), system.size, values, symbols)
+        return cls(system.model, dense_step(system.model), system.size, values, symbols)
 
     @classmethod
     def of_series(cls, model: Model, series: Floats) -> Self:
-        return cls(model, _blas_step(model), model.size, series[None], None)
+        return cls(model, dense_step(model), model.size, series[None], None)
 
     @property
     def cells(self) -> int:
@@ -86,7 +86,7 @@ class Drive:
         else:
             values, symbols = self.values, self.symbols[:, window].copy()
         if self.step is not None:
-            kernels.advance_by(self.step, values, symbols, scale, orbits)
+            advance_by(self.step, values, symbols, scale, orbits)
             return
         assert self.model is not None
         wiring, count = self.model.wiring, len(orbits.cells)
@@ -94,7 +94,7 @@ class Drive:
 
         def work(rows: slice) -> None:
             part = Orbits._make(array[rows] for array in orbits)
-            kernels.advance_sparse(wiring, values, symbols, scale, part, tile)
+            advance_sparse(wiring, values, symbols, scale, part, tile)
 
         if self.cost < _SPLIT_FROM or count <= tile:
             work(slice(None))
@@ -130,13 +130,3 @@ def without_shadows(states: Floats, cells: NDArray[np.intp] | None, recorded: in
     return Orbits(
         cells, states, np.empty((0, size)), np.empty(0), np.empty((count, recorded, size))
     )
-
-
-def _blas_step(model: Model) -> Step | None:
-    """The dense step, if the network is so large and so full that it beats the sparse one."""
-    weights = len(model.wiring.weights)
-    if weights < 15_000:
-        return None
-    form = model.form
-    full = sum(m.size for m in (form.A, form.W1, form.W2) if not kernels.is_diagonal(m))
-    return kernels.dense_step(form) if weights > 0.4 * full else None

@@ -2,7 +2,6 @@
 
 import dataclasses
 import enum
-import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -23,6 +22,7 @@ NEUTRAL = 1e-5  # exponents this small cannot be told from zero
 CONTRACTED = np.log(1e-3)  # how much each of several responses must shrink its surroundings
 _CLOSING = 0.1  # responses whose gap has fallen by this factor are about to merge
 _FEW_STARTS = 16  # so few starts are taken to be chosen, not to be a sample
+_USUAL_LOOKS = np.array([64, 77, 92, 110, 135, 170, *(230 * 1.5 ** np.arange(32))])
 
 
 class Verdict(enum.IntEnum):
@@ -113,7 +113,12 @@ class Ensemble:
         if self.offsets is None:
             direction = np.cos(np.arange(drive.size))
             self.offsets = np.tile(direction / np.linalg.norm(direction), (len(self.ids), 1))
-        watched = self._worth_watching(orbits.cells)
+        if len(self.ids) <= _FEW_STARTS or (watched := self._worth_watching(orbits.cells)).all():
+            growth = self.growth[self.ids]
+            drive.advance(window, self.scale, orbits._replace(offsets=self.offsets, growth=growth))
+            self.growth[self.ids] = growth
+            self.watched_for[self.ids] += steps
+            return orbits.trail
         order = np.argsort(~watched, kind="stable")
         ids = self.ids[watched]
         moved = Orbits(
@@ -179,9 +184,8 @@ def order_of(scaled_states: Floats) -> Indices:
 
 def looks(steps: int, detail: int = 0) -> list[int]:
     """The times at which orbits are compared, with about 2 * `detail` more for a fine record."""
-    early = 64 * 1.2 ** np.arange(80)
     fine = [np.linspace(0, steps, detail), np.geomspace(1, steps, detail)] if detail else []
-    times = np.concatenate([early[early < steps], *fine]).round().astype(int).tolist()
+    times = np.concatenate([_USUAL_LOOKS[steps > _USUAL_LOOKS], *fine]).round().astype(int).tolist()
     return sorted({0, steps, *times, *_third_quarter(steps)})
 
 
@@ -200,7 +204,10 @@ def follow(
     """Advance `ensemble` through `times`, merging at each. Shadows join for the second half."""
     end = times[-1]
     remembered = _third_quarter(end)
-    for before, now in itertools.pairwise([0, *times]):
+    before = 0
+    for now in times:
+        if not on_look and now not in (end // 2, end) and ensemble.count().max() < 2:
+            continue  # nothing is left to merge
         for window in drive.windows(before, now if len(ensemble.ids) else 0, len(ensemble.ids)):
             trail = ensemble.advance(drive, window, before >= end // 2, on_trail is not None)
             if on_trail:
@@ -211,6 +218,7 @@ def follow(
             ensemble.earlier.append((ensemble.ids, ensemble.states.copy()))
         if on_look:
             on_look(now)
+        before = now
     return ensemble
 
 

@@ -73,17 +73,17 @@ class PeriodMap:
 
     def _identify(self, states: Floats, eager: bool) -> Indices:
         """Solve for the orbit that each state approaches, for as long as that mostly succeeds."""
-        periods, gaps = self._closest_returns(states)
+        periods, gaps, later = self._closest_returns(states)
         found, failures = np.full(len(states), UNEXPLAINED), 0
         for i in np.argsort(gaps):
-            found[i] = self.number(states[i])
+            found[i] = self.number(later[i])
             if found[i] == UNEXPLAINED and failures < 3 and (eager or gaps[i] < _NEAR):
                 found[i] = self._solve(states[i], int(periods[i]))
                 failures += found[i] == UNEXPLAINED
         return found
 
-    def _closest_returns(self, states: Floats) -> tuple[Indices, Floats]:
-        """For each state, the first return that no later one clearly beats, and its distance."""
+    def _closest_returns(self, states: Floats) -> tuple[Indices, Floats, Floats]:
+        """Each state's first return that no later one clearly beats, its gap, and a late image."""
         periods, gaps, images = np.ones(len(states), np.intp), np.full(len(states), np.inf), states
         for period in range(1, self.max_period + 1):
             if (gaps < MERGED).all():
@@ -92,7 +92,7 @@ class PeriodMap:
             distances = self._length(images - states)
             better = (distances < gaps / 2) & (gaps >= MERGED)
             periods[better], gaps[better] = period, distances[better]
-        return periods, gaps
+        return periods, gaps, images
 
     def _solve(self, state: Floats, period: int) -> int:
         """Newton's method. The orbit counts if it attracts and its linear part governs `state`."""

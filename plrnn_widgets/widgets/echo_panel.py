@@ -124,7 +124,7 @@ class EchoIndexPanel(View):
         others = [*self._controls.values(), W.HBox([self._word])]
         self.watch(symbol, show_runs)
         show_runs()
-        return W.VBox([*[controls(symbol)] * (n_symbols > 2), runs, *others])
+        return W.VBox([controls(symbol), runs, *others] if n_symbols > 2 else [runs, *others])
 
     def _map_page(self) -> IndexMap:
         return IndexMap(self, self._experiment, self._axes, self.set, self._refresh_page)
