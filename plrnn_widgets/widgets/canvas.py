@@ -18,11 +18,12 @@ Guard = Callable[..., Callable[..., None]]
 # The axes overflow into a CSS margin. bqplot's own gives a hidden figure a negative size.
 _NO_MARGIN = {"top": 0, "right": 0, "bottom": 0, "left": 0}
 _TOP, _RIGHT, _BOTTOM, _LEFT = 8, 18, 42, 58
+_DASHES = {"―": "none", "┄": "6 4", "┈": "1.5 3", "╍": "10 3 2 3"}
 _CLICK_SLACK = 4  # pixels that the mouse may move in a click
 
 
 class Key(NamedTuple):
-    """A legend entry. The symbol is one of ■ ● ○ × ◆ ― ┄ ┈."""
+    """A legend entry. The symbol is one of ■ □ ▨ ● ○ × ◆ ◇, or of the lines ― ┄ ┈ ╍."""
 
     text: str
     colour: str = INK
@@ -105,8 +106,7 @@ class Canvas(W.VBox):
     def set_legend(self, keys: Sequence[Key]) -> None:
         self.legend = list(keys)
         self._legend.value = "".join(
-            f'<span><b style="color:{key.colour}">{key.symbol}</b>{html.escape(key.text)}</span>'
-            for key in keys
+            f"<span>{_swatch(key)}{html.escape(key.text)}</span>" for key in keys
         )
 
     @property
@@ -208,6 +208,13 @@ class Canvas(W.VBox):
         logarithmic = isinstance(self.scales["y"], bq.LogScale)
         y = low * (high / low) ** v if logarithmic else low + v * (high - low)
         return left + u * (right - left), y
+
+
+def _swatch(key: Key) -> str:
+    if key.symbol not in _DASHES:
+        return f'<b style="color:{key.colour}">{key.symbol}</b>'
+    style = f"stroke:{key.colour};stroke-width:2;stroke-dasharray:{_DASHES[key.symbol]}"
+    return f'<svg width="26" height="4"><path d="M0 2H26" style="{style}"/></svg>'
 
 
 def _fractions(event: dict[str, Any]) -> Any:

@@ -21,8 +21,8 @@ _PLOT_WIDTH = 440
 _LINES = {"solid": "-", "dashed": "--", "dotted": ":", "dash_dotted": "-."}
 _MARKERS = {"square": "s", "diamond": "D", "crosshair": "x", "cross": "P", "plus": "+"}
 _MARKERS |= {"triangle-up": "^", "triangle-down": "v"}
-_KEY_LINES = {"―": "-", "┄": "--", "┈": ":"}
-_KEY_MARKERS = {"■": "s", "●": "o", "○": "o", "×": "x", "◆": "D", "◇": "D", "□": "s"}
+_KEY_LINES = {"―": "-", "┄": "--", "┈": ":", "╍": "-."}
+_KEY_MARKERS = {"■": "s", "●": "o", "○": "o", "×": "x", "◆": "D", "◇": "D", "□": "s", "▨": "s"}
 
 # A canvas, or a direction (True for side by side) with what it holds.
 Panels = Canvas | tuple[bool, list[Any]]
@@ -146,7 +146,7 @@ def _legend_handle(key: Key) -> Any:
     from matplotlib.lines import Line2D
 
     look: dict[str, Any] = {"ls": _KEY_LINES.get(key.symbol, ""), "color": _on_paper(key.colour)}
-    look["fillstyle"] = "none" if key.symbol in "○◇□" else "full"
+    look["fillstyle"] = "none" if key.symbol in "○◇□" else "left" if key.symbol == "▨" else "full"
     return Line2D([], [], label=key.text, marker=_KEY_MARKERS.get(key.symbol, ""), **look)
 
 
