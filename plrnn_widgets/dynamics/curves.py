@@ -110,7 +110,8 @@ def bifurcation_curves(
     only where the cycle exists on one side and is different on the other. With `stable_only` they
     are the edges of the stability regions. The other arguments are those of `stability_regions`.
 
-    >>> curves = pw.bifurcation_curves(pw.examples.skew_tent(), ("a_l", 0, 1), ("a_r", -6, 0), words="RL")
+    >>> plane = ("a_l", 0, 1), ("a_r", -6, 0)
+    >>> curves = pw.bifurcation_curves(pw.examples.skew_tent(), *plane, words="RL")
     >>> curves[:]
     (Curve(DFB of RL, stable), Curve(BCB of RL, stable))
     >>> bool(np.allclose(curves[0].x * curves[0].y, -1))

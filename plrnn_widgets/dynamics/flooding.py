@@ -95,7 +95,7 @@ def _attracts(bench: Bench, period: int, nudge: float) -> bool:
     for trial in range(8):
         for i in range(points.shape[1]):
             points[last, i] = points[0, i] + nudge * np.cos(trial * np.pi / 4 + 2.4 * i)
-        growth = 1.0
+        size, early, late = 1.0, 1.0, 0.0  # with its peaks in the two halves of the run
         for turn in range(400):
             for _ in range(period):
                 _step(bench)
@@ -104,10 +104,12 @@ def _attracts(bench: Bench, period: int, nudge: float) -> bool:
                 distance += abs(points[last, i] - points[0, i]) / nudge
             for i in range(points.shape[1]):
                 points[last, i] = points[0, i] + (points[last, i] - points[0, i]) / distance
-            growth = 1.0 if turn == 8 else growth * distance
-            if distance < 1e-6 or (turn > 8 and not 1e-3 < growth < 1e3):
+            size *= distance
+            early, late = (max(early, size), 0.0) if turn < 200 else (early, max(late, size))
+            if size < 1e-4 * early or not size < 1e12:
+                late = size
                 break
-        if not (distance < 1e-6 or growth < 0.99):
+        if not late < 0.999 * early:
             return False
     return True
 

@@ -153,7 +153,8 @@ def stability_regions(
     cycle search at sample pixels, of `budget` nominal seconds, proposes the itineraries, as does
     an earlier result that is `known`; each is then followed to the edge of its region.
 
-    >>> regions = pw.stability_regions(pw.examples.overlapping_cycles(), ("a_l", -1, 1), ("a_r", -4, 1))
+    >>> model = pw.examples.overlapping_cycles()
+    >>> regions = pw.stability_regions(model, x=("a_l", -1, 1), y=("a_r", -4, 1))
     >>> regions.at(0.22, -2.9), int(regions.count.max())
     (('RL', 'RLL'), 2)
     >>> regions.stable("RLL").shape

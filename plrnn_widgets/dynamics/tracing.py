@@ -30,7 +30,7 @@ _SECONDS_PER_SEARCH = 0.001  # what a cycle search costs beyond its budget
 
 @dataclass(frozen=True, eq=False)
 class Tracer:
-    """`budget` is the nominal seconds spent on searching. It also sets how densely runs are tested."""
+    """`budget` is in nominal seconds of searching, and also sets how densely runs are tested."""
 
     family: Family
     x: Floats

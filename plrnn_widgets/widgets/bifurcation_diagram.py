@@ -66,7 +66,7 @@ class BifurcationDiagram(View):
         low: float | None = None,
         high: float | None = None,
         max_period: int = 4,
-        unit: int = 0,
+        unit: int | None = None,
         unstable: bool = True,
         ylim: Any = None,
     ) -> None:
@@ -77,6 +77,7 @@ class BifurcationDiagram(View):
         limits = interval(
             f"the range of {name}", [e if given is None else given for given, e in ends]
         )
+        unit = _driven_unit(current, name) if unit is None else unit
         unit = whole_number("unit", unit, 0, current.size - 1)
         ylim = None if ylim is None else interval("ylim", ylim)
         self.max_period = period_chooser(whole_number("max_period", max_period, 1, MAX_PERIOD))
@@ -161,7 +162,8 @@ class BifurcationDiagram(View):
     def _follow(self) -> None:
         model = require_model(self.live.model)
         if structure(model) != self._structure:
-            self._build_choosers(telling_parameters(model)[0], 0)
+            name = telling_parameters(model)[0]
+            self._build_choosers(name, _driven_unit(model, name))
             self._start(scan_range(model, self._address))
         elif differs_only_in([self._address], model, self._scanned):
             self._show_cursor()
@@ -193,7 +195,7 @@ class BifurcationDiagram(View):
         def draw(found: tuple[OrbitDiagram, _Exact | None]) -> None:
             self.result, (self.events, self._lines) = found[0], found[1] or (None, [])
             if self._ylim is None:
-                self.plot.set_view(limits, _vertical_range(self.result, self._lines))
+                self.plot.set_view(limits, _vertical_range(model, self.result, self._lines))
                 self._home = self.plot.view
             self._draw()
 
@@ -307,6 +309,12 @@ class BifurcationDiagram(View):
         return {"name": self._address, "low": low, "high": high, **chosen, **fixed}
 
 
+def _driven_unit(model: Model, address: str) -> int:
+    """The unit that a weight or a bias feeds, and otherwise the first."""
+    name, entry = model.locate(address)
+    return entry[0] if entry and name in ("A", "W", "W1", "W_in", "C", "h", "h1", "bias") else 0
+
+
 def _exact(model: Model, address: str, limits: Range, max_period: int, unit: int) -> _Exact:
     """Branches are sampled more densely at their ends, where they may run off to infinity."""
     events, lines = find_bifurcations(model, address, *limits, max_period, budget=0.3), []
@@ -320,7 +328,9 @@ def _exact(model: Model, address: str, limits: Range, max_period: int, unit: int
     return _Exact(events, lines)
 
 
-def _vertical_range(diagram: OrbitDiagram, lines: list[tuple[Branch, Floats]]) -> Range:
+def _vertical_range(
+    model: Model, diagram: OrbitDiagram, lines: list[tuple[Branch, Floats]]
+) -> Range:
     """A range that holds the attractors, but for those that run off to infinity."""
     heights = diagram.orbits
     if not len(heights):
@@ -328,10 +338,9 @@ def _vertical_range(diagram: OrbitDiagram, lines: list[tuple[Branch, Floats]]) -
             :, None
         ]
     lows, highs = np.nanmin(heights, axis=1), np.nanmax(heights, axis=1)
-    low, high = np.nanquantile(lows, 0.08), np.nanquantile(highs, 0.92)
-    reach = 0.5 * (high - low)
-    low, high = padded_range(
-        [max(np.nanmin(lows), low - reach), min(np.nanmax(highs), high + reach)], 0.14
-    )
+    low, high = np.nanquantile(lows, 0.2), np.nanquantile(highs, 0.8)
+    reach = 0.8 * (high - low)
+    ends = max(np.nanmin(lows), low - reach), min(np.nanmax(highs), high + reach)
+    low, high = padded_range(ends, 0.14, least=0.01 * (np.abs(model.form.h1).max() or 1))
     step = 10 ** np.floor(np.log10((high - low) / 4))
     return float(step * np.floor(low / step)), float(step * np.ceil(high / step))

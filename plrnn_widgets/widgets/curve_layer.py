@@ -17,6 +17,7 @@ _LOOKS = {
 }
 _LETTER, _LINE = 0.028, 0.06  # the room that text needs, as fractions of a small plot
 _LABELS_PER_KIND = 2
+_CROWD = 60  # more curves of one kind than this are drawn thinner
 
 Label = tuple[Floats, str]  # a place in fractions of the view, and a text
 
@@ -52,6 +53,7 @@ class CurveLayer:
         for kind, lines in self.lines.items():
             own = [i for i, curve in enumerate(self._curves) if curve.kind == kind]
             colours = [INK if self._curves[i].stable else GREY for i in own]
+            lines.mark.stroke_width = _LOOKS[kind][1] * (0.4 if len(own) > _CROWD else 1)
             lines.show([paths[i] for i in own], colours)
             self.keys += [Key(kind, INK, _LOOKS[kind][2])] * bool(own)
         if not all(curve.stable for curve in self._curves):
@@ -88,7 +90,8 @@ class CurveLayer:
                 continue
             travelled = np.append(0, steps[self._owners == index].cumsum()) / lengths[index]
             for point in path[travelled.searchsorted([0.5, 0.3, 0.7, 0.15, 0.85])]:
-                kinds = dict.fromkeys([kind, *(curve.kind for curve in self.near(*point, 3e-4))])
+                meeting = {curve.kind for curve in self.near(*point, 3e-4)}
+                kinds = sorted(meeting | {kind}, reverse=True)
                 if fits(label := (self._fractions(point), "+".join(kinds)), placed):
                     placed.append(label)
                     left[kind] -= 1

@@ -7,6 +7,7 @@ import ipywidgets as W
 import numpy as np
 import traitlets
 
+from plrnn_widgets.checks import Floats
 from plrnn_widgets.models.addresses import Address
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.widgets.canvas import Key
@@ -24,13 +25,27 @@ def telling_parameters(model: Model) -> list[str]:
     if "a_r" in parameters:
         return ["a_r", "a_l"]
     name = "W1" if "W1" in parameters else "W"
-    weights = np.abs(parameters[name])
-    largest = np.argsort(-weights, axis=None, kind="stable")[:2]
-    chosen = [str(Address(name, np.unravel_index(index, weights.shape))) for index in largest]  # type: ignore[arg-type]
-    others = model.addresses("s")[:1] if "s" in parameters else []
-    if "A" in parameters and parameters[name].shape != (2, 2):
-        others.append(str(Address("A", (0,) * np.ndim(parameters["A"]))))
-    return [chosen[0], *others, *chosen[1:], *([] if "A" in parameters else ["leak"])]
+    effects = np.abs(parameters[name]) * _activity(model)[: parameters[name].shape[1]]
+    largest = np.argsort(-effects, axis=None, kind="stable")[:2].tolist()
+    first, *second = (Address(name, divmod(index, effects.shape[1])) for index in largest)
+    others: list[Any] = model.addresses("s")[:1] if "s" in parameters else []
+    if "A" not in parameters:
+        others.append("leak")
+    elif effects.shape != (2, 2):
+        others.append(Address("A", first.entry[:1] * np.ndim(parameters["A"])))
+    return [str(address) for address in (first, *others, *second)]
+
+
+def _activity(model: Model) -> Floats:
+    """How active the source of each column of weights soon is. A silent unit's do not matter."""
+    form, z, total = model.form, np.zeros(model.size), np.zeros(model.size)
+    with np.errstate(all="ignore"):
+        for _ in range(0 if form.smooth else 40):
+            z = form.A @ z + form.W1 @ np.maximum(form.arguments(z), 0) + form.h1
+            z = np.nan_to_num(z).clip(-1e6, 1e6)
+            total += z / 40
+    sources = np.maximum(form.arguments(total) if "W1" in model.parameters else total, 0)
+    return sources + 1e-3 * (sources.max() or 1)
 
 
 def scan_range(model: Model, address: str) -> Range:

@@ -282,23 +282,25 @@ def _codes(regions: StabilityRegions) -> NDArray[np.uint8]:
 
 
 def _name_labels(regions: StabilityRegions) -> list[Label]:
-    """Short names for the large regions, in the middle of a wide run."""
-    size, labels = np.array([len(regions.x), len(regions.y)]), []
+    """Short names for the large regions, deep inside the part that each has to itself."""
+    step, size = 1 + len(regions.x) // 96, np.array([len(regions.x), len(regions.y)])
     areas = [np.diff(runs).sum() / size.prod() for runs in regions.runs.values()]
-    for index in np.argsort(areas)[::-1][:10].tolist():
-        name, runs = regions.names[index], list(regions.runs.values())[index]
-        if areas[index] < 0.012 or len(name) > 8:
+    labels: list[Label] = []
+    for index in np.argsort(areas)[::-1][:8].tolist():
+        if areas[index] < 0.01 or len(name := regions.names[index]) > 8:
             continue
-        rows, starts = np.divmod(runs[:, 0], size[0])
-        widths = np.diff(runs).ravel()
-        row = np.sort(rows.repeat(widths))[widths.sum() // 2]
-        pixels = np.concatenate(
-            [
-                start + np.arange(w)
-                for start, w in zip(starts[rows == row], widths[rows == row], strict=True)
-            ]
-        )
-        label = (np.array([pixels[len(pixels) // 2], row]) + 0.5) / size, name
-        if len(pixels) > 0.015 * len(name) * size[0] and fits(label, labels):
-            labels.append(label)
+        core = regions.stable(name)[::step, ::step] & (regions.count[::step, ::step] == 1)
+        depth = 0
+        while (
+            inner := core[1:-1, :-2]
+            & core[1:-1, 2:]
+            & core[:-2, 1:-1]
+            & core[2:, 1:-1]
+            & core[1:-1, 1:-1]
+        ).any():
+            core, depth = inner, depth + 1
+        if depth * step > 0.02 * size[0]:
+            deepest = np.argwhere(core)[core.sum() // 2, ::-1] + depth
+            label = (deepest * step + 0.5) / size, name
+            labels += [label] if fits(label, labels) else []
     return labels

@@ -1,0 +1,140 @@
+"""StabilityPlane and BifurcationDiagram, driven from Python."""
+
+import numpy as np
+import pytest
+
+import plrnn_widgets as pw
+from plrnn_widgets.widgets.stability_plane import _codes
+
+PLANE = ("a_l", -1, 1), ("a_r", -4, 1)
+
+
+@pytest.fixture
+def shown():
+    """Waits for a widget, and closes it after the test."""
+    widgets = []
+
+    def show(widget):
+        widgets.append(widget)
+        widget.wait()
+        return widget
+
+    yield show
+    for widget in widgets:
+        widget.close()
+
+
+@pytest.fixture
+def live():
+    return pw.LiveModel(pw.examples.overlapping_cycles())
+
+
+def test_the_plane_shows_the_public_result(shown, live):
+    plane = shown(pw.StabilityPlane(live, *PLANE))
+    assert (plane.result.count == pw.stability_regions(live.model, *PLANE).count).all()
+    assert plane.note.text.startswith("a_l = 0.22, a_r = -2.9: RL + RLL stable")
+    legend = [key.text for key in plane.plot.legend]
+    assert legend == ["period 1", "2", "3", "4", "several at once", "BCB", "DFB", "DTB"]
+    assert all(curve.stable for curve in plane.curves)
+
+
+def test_the_marker_sets_the_model_without_a_new_scan(shown, live):
+    plane = shown(pw.StabilityPlane(live, *PLANE))
+    first = plane.result
+    plane.marker.drag_to(0.1, -0.2)
+    assert (live.model.a_l, live.model.a_r) == (0.1, -0.2)
+    live.set(a_r=7)
+    assert shown(plane).result is first
+    assert plane.marker.position == (0.1, 7)
+    assert "outside the view" in plane.note.text
+    live.set(h1=-1)
+    assert "L" in shown(plane).result.names
+
+
+def test_overlaps_are_striped_in_each_cycles_colour(live):
+    regions = pw.stability_regions(live.model, ("a_l", 0.2, 0.24), ("a_r", -3, -2.8), 3, 112)
+    both = regions.count == 2
+    assert np.bincount(_codes(regions)[both]) / both.sum() == pytest.approx(
+        [0, 0, 0.5, 0.5], abs=0.02
+    )
+
+
+def test_the_controls_of_the_plane(shown, live):
+    plane = shown(pw.StabilityPlane(live, *PLANE, resolution=64))
+    plane.x.value = "a_r"
+    assert shown(plane).spans == [PLANE[1], PLANE[0]]
+    plane.y.value = "h1"
+    plane.max_period.value, plane.curve_choice.value = 2, "all"
+    assert shown(plane).result.names == ("R", "L", "RL")
+    assert not all(curve.stable for curve in plane.curves)
+    plane.plot.zoom(1000, centre=(-2, 0.3))
+    assert np.ptp(shown(plane).result.x) < 0.01
+    assert not plane.curves
+    again = shown(eval(plane.code()))
+    assert again.settings() == plane.settings()
+
+
+def test_the_diagram(shown):
+    diagram = shown(pw.BifurcationDiagram(pw.examples.skew_tent(), "a_r", -5.9, 0.5))
+    first = diagram.result
+    assert sorted({event.value for event in diagram.events}) == [-5, -1]
+    assert sorted(diagram._labels.mark.text) == ["DFB", "DFB+BCB"]
+    assert first.lyapunov[0] > 0 > first.lyapunov[-1]
+    diagram.cursor.drag_to(-0.5, 0)
+    assert shown(diagram).result is first
+    assert diagram.live.model.a_r == -0.5
+    assert diagram.note.text.startswith("a_r = -0.5: period 1")
+    diagram._hover((-1.01, 0))
+    assert "DFB (R gains stability), BCB (RL vanishes); stable: RL → R" in diagram.note.text
+    diagram.unstable.value = False
+    assert not diagram._dashed.mark.visible
+    diagram.parameter.value = "h"
+    assert {event.transition for event in shown(diagram).events} == {"L → R"}
+    diagram.plot.zoom(4)
+    assert shown(eval(diagram.code())).settings() == shown(diagram).settings()
+
+
+def test_any_model_gets_axes_of_its_own(shown, random_model):
+    model = random_model(0)
+    diagram = shown(pw.BifurcationDiagram(model, max_period=2))
+    assert (diagram.events is not None) == model.piecewise_linear
+    assert len(diagram.result.values) > 100
+    if model.piecewise_linear:
+        plane = shown(pw.StabilityPlane(model, max_period=2, resolution=12, curves="none"))
+        assert plane.result.count.shape == (12, 12)
+        assert all(low <= model[name] <= high for name, low, high in plane.spans)
+
+
+def test_a_model_of_another_class_gets_new_controls(shown, live):
+    plane, diagram = pw.StabilityPlane(live, resolution=12), pw.BifurcationDiagram(live)
+    live.model = pw.PLRNN.random(9)
+    assert shown(plane).result.model == live.model
+    diagram.parameter._control.name.value = "h"
+    assert shown(diagram).result.address.startswith("h[")
+
+
+def test_a_diverging_model_is_a_normal_picture(shown):
+    model = pw.SkewTentMap(-3, 3, 1)
+    assert shown(pw.BifurcationDiagram(model, "h", 1, 2)).note.text.endswith("orbits diverge")
+    assert (
+        "no stable cycle"
+        in shown(pw.StabilityPlane(model, ("a_l", -4, -2), ("a_r", 2, 4))).note.text
+    )
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda m: pw.StabilityPlane(m, ("a_l", 1, 0)), "low < high"),
+        (lambda m: pw.StabilityPlane(m, "a_l", "a_l"), "different parameters"),
+        (lambda m: pw.StabilityPlane(m, "w"), "a_l, a_r"),
+        (lambda m: pw.StabilityPlane(m, 3), "address, low, high"),
+        (lambda m: pw.StabilityPlane(m, curves=True), "curves must be"),
+        (lambda m: pw.StabilityPlane(pw.examples.echo_network()), "piecewise-linear"),
+        (lambda m: pw.BifurcationDiagram(m, "a_r", 1, 0), "low < high"),
+        (lambda m: pw.BifurcationDiagram(m, unit=2), "unit"),
+    ],
+)
+def test_bad_input(live, build, message):
+    with pytest.raises(ValueError, match=message):
+        build(live)
