@@ -126,7 +126,7 @@ def sample_starts(model: Model, count: int, seed: int = 0) -> Floats:
     far = min(np.nanmax(reach), 100 * near) if reach[-1] <= 1000 * near else near
     thresholds = model.form.h2 / np.maximum(np.abs(model.form.W2).max(axis=1), 1e-100)
     far = max(near, far, *np.sort(np.abs(thresholds))[len(thresholds) // 2 :][:1])
-    return directions * np.exp(generator.uniform(np.log(near / 3), np.log(10 * far), (count, 1)))
+    return directions * (near / 3 * (30 * far / near) ** generator.random((count, 1)) ** 2)
 
 
 def find_attractors(

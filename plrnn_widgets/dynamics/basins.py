@@ -78,6 +78,6 @@ def find_basins(
             states = np.empty((*fates[batch].shape, size))
             for unit in range(size):
                 np.add(along_y[unit, batch, None], along_x[unit], out=states[..., unit])
-            fates[batch].flat = survey.settle(states.reshape(-1, size))
+            fates[batch] = survey.settle(states.reshape(-1, size)).reshape(-1, columns)
             advance(1)
     return Basins(*survey.tidy(fates), frozen(x), frozen(y), view)

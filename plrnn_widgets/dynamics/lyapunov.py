@@ -141,11 +141,16 @@ def _complete(basis: Floats) -> Floats:
     return basis
 
 
+def _detuning(model: Model, z: Floats) -> float:
+    """A factor for the weights. An orbit that starts exactly on a fixed point stays there."""
+    return 1.0 if (model.step(z) == z).all() else DETUNING
+
+
 # Each of these returns a function that runs a block of inputs, changing z, basis and growth.
 
 
 def _compiled(model: Model, z: Floats, basis: Floats, growth: Floats) -> Advance:
-    wiring = model.wiring
+    wiring = model.wiring._replace(weights=_detuning(model, z) * model.wiring.weights)
     signals, tangents = np.zeros(wiring.signals), np.zeros((wiring.signals, len(basis)))
 
     def advance(inputs: Floats) -> None:
@@ -159,6 +164,7 @@ def _compiled(model: Model, z: Floats, basis: Floats, growth: Floats) -> Advance
 def _in_the_plane(model: Model, z: Floats, basis: Floats, growth: Floats) -> Advance:
     """One tangent vector is enough here, since the determinants give the sum."""
     weights = planar_weights(model.form)
+    weights[:, :4] *= _detuning(model, z)
     quadrants = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
     areas = np.linalg.slogdet(weights[:, :2] + weights[:, 2:4] * quadrants[:, None])[1]
 

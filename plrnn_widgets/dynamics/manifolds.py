@@ -1,8 +1,9 @@
 """The stable and unstable manifolds of saddles in the plane."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -108,7 +109,7 @@ def _is_cycle_of(model: Model, cycle: Cycle) -> bool:
     )
 
 
-def _view(saddles: tuple[Cycle, ...], xlim: object, ylim: object) -> Floats:
+def _view(saddles: tuple[Cycle, ...], xlim: Any, ylim: Any) -> Floats:
     """The rows (x_low, y_low) and (x_high, y_high)."""
     points = np.concatenate([saddle.points for saddle in saddles] or [np.zeros((1, 2))])
     margin = 2 * np.abs(points).max() or 1.0
@@ -179,17 +180,14 @@ def _curves(generations: list[Segments], view: Floats) -> Floats:
     return frozen(np.concatenate([np.full((len(segments), 1, 2), np.nan), segments], axis=1)[kept])
 
 
-class _Maps:
-    """Images and preimages of segments."""
+class _Maps(ABC):
+    """What grows a manifold. Each kind of model adds `images` and `preimages` of segments."""
 
     form: Form
 
+    @abstractmethod
     def reach(self, saddle: Cycle, directions: Floats) -> Floats:
         """The range of t for which the points z_j + t directions[j] follow the linearised map."""
-        raise NotImplementedError
-
-    def images(self, segments: Segments) -> Segments:
-        raise NotImplementedError
 
     def strays(self, segments: Segments, saddle: Cycle) -> Segments:
         """The preimages of a segment through each next point, other than that through this one."""
@@ -258,7 +256,7 @@ class _ExactMaps(_Maps):
         others = (self.patterns != saddle.slopes[:, None]).any(axis=2)
         return np.concatenate(list(map(self._pulled_back, segments[:, None], others)))
 
-    def _pulled_back(self, segments: Segments, chosen: object) -> Segments:
+    def _pulled_back(self, segments: Segments, chosen: Any) -> Segments:
         """Under each chosen piece z ↦ J z + b, singular or not, a line comes from a line."""
         jacobians, signs = self.jacobians[chosen], np.where(self.patterns[chosen], 1, -1)
         tangents = segments[:, 1] - segments[:, 0]

@@ -84,7 +84,7 @@ class OrbitDiagram(Result):
 
 
 class _Rows(NamedTuple):
-    """Orbits, with `places` in the sorted values. `samples` are objects of shape (window, 2)."""
+    """Orbits, with `places` in the sorted values. `samples` are objects of shape (2, window)."""
 
     places: Integers
     periods: Integers
@@ -94,8 +94,8 @@ class _Rows(NamedTuple):
     states: Floats
     samples: NDArray[np.object_]
 
-    def where(self, selection: NDArray[Any]) -> Self:
-        return self._make(field[selection] for field in self)
+    def where(self, selection: NDArray[Any]) -> "_Rows":
+        return _Rows._make(field[selection] for field in self)
 
     @classmethod
     def joined(cls, *parts: Self) -> Self:
@@ -148,7 +148,7 @@ def orbit_diagram(
     def settle(places: Integers, states: Floats) -> _Rows:
         """The orbits of these starts. Those that may still be in a transient are run longer."""
         settled = []
-        stretches = (1, 3, 16) if run.sweep.cost < 200 else (1, 2)
+        stretches = (1, 12) if run.sweep.planar else (1, 3, 12) if run.sweep.cost < 200 else (1, 2)
         for stretch in stretches:
             work = functools.partial(_observe, run, stretch * transient)
             blocks = [(places[block], states[block]) for block in slices(len(places), run.lanes)]
@@ -172,7 +172,7 @@ def orbit_diagram(
         rows = _without_repeats(_Rows.joined(rows, settle(*carried)), run.floor, len(rows.places))
 
     rows = rows.where(np.lexsort((rows.periods, rows.periods == 0, order[rows.places])))
-    orbits = np.array([sample[:keep, 0] for sample in rows.samples]).reshape(-1, keep)
+    orbits = np.array([sample[0, :keep] for sample in rows.samples]).reshape(-1, keep)
     fields = (
         given,
         order[rows.places],
@@ -191,7 +191,7 @@ def _first_states(ends: list[Model], values: int, starts: Any, seed: int) -> Flo
         within_memory("the starts", values * states.size)
         return np.tile(states, (values, 1))
     each = (
-        int(np.clip(2048 // values, 4, 128)) if starts is None else whole_number("starts", starts)
+        int(np.clip(2048 // values, 3, 128)) if starts is None else whole_number("starts", starts)
     )
     samples = [
         sample_starts(end, -(-each * values // 2), 2 * seed + i) for i, end in enumerate(ends)
@@ -218,14 +218,9 @@ class _Run(NamedTuple):
 
     @property
     def lanes(self) -> int:
-        return (
-            1000
-            if self.sweep.planar
-            else 248
-            if self.sweep.cost < 50
-            else 120
-            if self.sweep.cost < 5000
-            else 32
+        """How many orbits make a block."""
+        return int(
+            np.clip(3000 // self.sweep.cost // 8 * 8, 120 if self.sweep.cost < 5000 else 32, 1000)
         )
 
 
@@ -249,7 +244,7 @@ def _observe(run: _Run, transient: int, block: tuple[Integers, Floats]) -> tuple
         sizes, widths = np.abs(ranges).max(axis=0), (ranges[2:] - ranges[:2]).max(axis=0)
         leeway = (3 * widths).clip(0.01 * sizes, 0.3 * sizes) + run.floor
         growing = np.abs(run.probes @ states).max(axis=0) > sizes + leeway
-    samples = np.fromiter(history.compress(kept, axis=2).transpose(2, 0, 1), object, len(places))
+    samples = np.fromiter(history.compress(kept, axis=2).T.copy(), object, len(places))
     rows = _Rows(places, periods, exponents, growing, ranges.T, states.T, samples)
     repelling = (periods > 0) & (exponents > _NEUTRAL)
     return rows.where(bounded & ~repelling), np.append(escapes, places[~bounded])
@@ -263,7 +258,7 @@ def _without_repeats(rows: _Rows, floor: float, checked: int = 0) -> _Rows:
     if not len(chosen):
         return rows
     chosen = chosen[np.lexsort((rows.periods[chosen] == 0, rows.places[chosen]))]
-    history = np.array(list(rows.samples[chosen])).transpose(1, 2, 0).copy()
+    history = np.array(list(rows.samples[chosen])).T.copy()
     ranges, kept = rows.ranges[chosen].T.copy(), np.ones(len(chosen), bool)
     _drop_repeats(history, rows.places[chosen], rows.periods[chosen], ranges, floor, kept)
     return rows.where(np.delete(np.arange(len(rows.places)), chosen[~kept]))

@@ -11,8 +11,10 @@ from plrnn_widgets.dynamics.cycle import Cycle, point_frame
 from plrnn_widgets.dynamics.flock import DIVERGED, UNDECIDED, Flock
 from plrnn_widgets.dynamics.lyapunov import lyapunov_spectrum
 from plrnn_widgets.dynamics.solving import cycles_with, polish_cycle
+from plrnn_widgets.dynamics.steppers import DETUNING
 from plrnn_widgets.dynamics.traps import Traps, cloud_trap, cycle_trap
 from plrnn_widgets.models.base import Model
+from plrnn_widgets.models.networks import ShallowPLRNN
 from plrnn_widgets.results import Result
 
 if TYPE_CHECKING:
@@ -79,6 +81,9 @@ class Attractor(Result):
         return point_frame(self.points)
 
 
+Found = tuple[Attractor, int | None]  # and the known trap that its orbits enter, if any
+
+
 def natural_scale(model: Model) -> float:
     """A length in state space that goes with the biases: zero if the map has none of its own."""
     form = model.form
@@ -108,9 +113,7 @@ class Scout:
         self._trapped = [attractor.cycle for attractor in known if attractor.cycle is not None]
         self._affordable = int(np.clip(4e7 // flock.cost, 2048, 32768))
 
-    def identify(
-        self, state: Floats, age: int, traps: Traps
-    ) -> tuple[Attractor, int | None] | None:
+    def identify(self, state: Floats, age: int, traps: Traps) -> Found | None:
         """The attractor that `state` is on, and which of `traps` belongs to it too, if any does.
 
         Older states get a longer look; at `age` 0 it is a glance for short cycles only.
@@ -120,9 +123,38 @@ class Scout:
         if not np.abs(orbit).max() <= self._flock.bound:
             return None
         cycle = self._cycle_by_itinerary(orbit) or self._cycle_by_return(orbit, 1e-9)
-        if cycle is not None:
-            return self._periodic(cycle, orbit)
-        return self._aperiodic(orbit, traps) if age else None
+        if cycle is None:
+            return self._aperiodic(orbit, traps) if age else None
+        if cycle.stable:
+            return self._periodic(cycle)
+        size = max(self._scale, np.abs(cycle.points).max())
+        if cycle.continuum or np.abs(cycle.points - orbit[-1]).max(axis=1).min() > 1e-13 * size:
+            return None
+        if cycle.on_border and self._attracts_from_one_side(cycle, size):
+            return self._periodic(cycle)
+        return self._after_collapse(state, length, traps) if age else None
+
+    def _attracts_from_one_side(self, cycle: Cycle, size: float) -> bool:
+        """Whether some of the orbits that start beside the cycle stay near it and converge."""
+        offsets = 1e-8 * size * self._generator.normal(size=(16, self._model.size))
+        starts = cycle.points[0] + np.vstack([offsets, -offsets])
+        orbits = self._flock.trace(starts, cycle.period * (1 + 256 // cycle.period))
+        misses = np.abs(orbits[:: cycle.period] - cycle.points[0]).max(axis=2)
+        return bool(((misses.max(axis=0) < 1e-5 * size) & (misses[-1] < misses[0] / 10)).any())
+
+    def _after_collapse(self, state: Floats, length: int, traps: Traps) -> Found | None:
+        """The chaos that rounding hides. Slopes such as 1 and −2 shift an orbit's bits out, until
+        it lands exactly on an unstable cycle. Slightly different slopes refill them."""
+        A, W1, W2, h1, h2 = self._model.form[:5]
+        if self._model.form.smooth or not len(h2):
+            return None
+        flock = Flock(ShallowPLRNN(DETUNING * A, DETUNING * W1, W2, h1, h2), self._flock.bound)
+        orbit = flock.trace(self._nudged(state[None]), length * 3 // 2)[-length:, 0]
+        bounded = np.abs(orbit).max() <= flock.bound
+        found = bounded and Scout(flock, self._scale, [])._aperiodic(orbit, traps)
+        if not found or found[0].kind != "chaotic":
+            return None
+        return replace(found[0], model=self._model), found[1]
 
     def _nudged(self, states: Floats) -> Floats:
         """The states moved off any stable manifold or invariant subspace that they lie in."""
@@ -159,15 +191,10 @@ class Scout:
         period = 1 + int(np.argmax(gaps <= max(4 * gaps.min(), 1e-12 * self._scale)))
         return polish_cycle(self._model, orbit[-period:])
 
-    def _periodic(self, cycle: Cycle, orbit: Floats) -> tuple[Attractor, None] | None:
-        """The attractor of a new cycle: stable, or on a border and attracting on this side."""
+    def _periodic(self, cycle: Cycle) -> Found | None:
+        """The attractor of a cycle, unless it has been found before."""
         if any(_same(cycle, other) for other in self._trapped):
             return None
-        if not cycle.stable:
-            miss = np.abs(cycle.points - orbit[-1]).max(axis=1).min()
-            size = max(self._scale, np.abs(cycle.points).max())
-            if cycle.continuum or not cycle.on_border or miss > 1e-13 * size:
-                return None
         with np.errstate(divide="ignore"):
             exponent = float(np.log(cycle.spectral_radius)) / cycle.period
         self._trapped.append(cycle)
@@ -175,7 +202,7 @@ class Scout:
         points = cycle.points
         return Attractor(self._model, points, "periodic", exponent, cycle, trap, points), None
 
-    def _aperiodic(self, orbit: Floats, traps: Traps) -> tuple[Attractor, int | None] | None:
+    def _aperiodic(self, orbit: Floats, traps: Traps) -> Found | None:
         """Accept an orbit that does not drift, from whose surroundings no other orbit leaves."""
         model, length = self._model, len(orbit)
         if self._drifts(orbit):
@@ -203,7 +230,7 @@ class Scout:
         if gaps.min() < 1e-11 * np.abs(tails).max():
             tail = self._flock.trace(tails[-1:, gaps.min(axis=0).argmin()], length // 8)[:, 0]
             if (cycle := self._cycle_by_return(tail, 1e-9)) and cycle.stable:
-                return self._periodic(cycle, tail)
+                return self._periodic(cycle)
 
         cloud = np.concatenate([orbit, tails.reshape(-1, model.size)])
         trap = cloud_trap(cloud)
@@ -224,14 +251,14 @@ class Scout:
         exponent = lyapunov_spectrum(self._model, state, steps, count=1).largest
         return 0.0 if abs(exponent) * steps <= _NEUTRAL_GROWTH else exponent
 
-    def _slow_cycle(self, orbit: Floats) -> tuple[Attractor, None] | None:
+    def _slow_cycle(self, orbit: Floats) -> Found | None:
         """A stable cycle that the orbit is still creeping towards."""
         cycle = polish_cycle(self._model, orbit[-1:])
         if cycle is None or not cycle.stable or not self._nears(cycle, orbit):
             cycle = self._cycle_by_return(orbit[-1024:], 1e-3)
         if cycle is None or not cycle.stable or not self._nears(cycle, orbit):
             return None
-        return self._periodic(cycle, orbit)
+        return self._periodic(cycle)
 
     @staticmethod
     def _nears(cycle: Cycle, orbit: Floats) -> bool:

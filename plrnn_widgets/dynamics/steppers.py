@@ -10,7 +10,9 @@ from plrnn_widgets.models.base import Model
 from plrnn_widgets.models.form import Form
 from plrnn_widgets.models.stepping import Wiring, step_block
 
-_PICKED_UNITS = [], [[1]], [[1, 0]], [[0, 1]], [[1, 0], [0, 1]]
+DETUNING = 1 - 1e-14  # takes weights off the round numbers with which chaotic orbits collapse
+
+_PICKED_UNITS = [[], [[1]], [[1, 0]], [[0, 1]], [[1, 0], [0, 1]]]  # W2 where relu acts on z itself
 
 
 def step_cost(model: Model) -> int:

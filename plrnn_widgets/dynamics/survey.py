@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats, frozen, whole_number
 from plrnn_widgets.dynamics.flock import DIVERGED, UNDECIDED, Flock, Labels
-from plrnn_widgets.dynamics.scouting import Attractor, Scout, natural_scale
+from plrnn_widgets.dynamics.scouting import Attractor, Found, Scout, natural_scale
 from plrnn_widgets.dynamics.traps import Traps
 from plrnn_widgets.models.base import Model
 
@@ -109,7 +109,7 @@ class Survey:
             candidates, misses = candidates[1:], misses + (not fresh)
         return self._traps is not before
 
-    def _add(self, found: tuple[Attractor, int | None] | None) -> bool:
+    def _add(self, found: Found | None) -> bool:
         """Keep a new attractor, or widen the trap of the known one that it has entered."""
         if found is None:
             return False

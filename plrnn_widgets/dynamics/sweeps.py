@@ -1,12 +1,12 @@
 """Stepping many states at once, each at its own value of one parameter."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from plrnn_widgets.checks import Floats
 from plrnn_widgets.dynamics.families import Family
-from plrnn_widgets.dynamics.steppers import planar_weights
+from plrnn_widgets.dynamics.steppers import DETUNING, planar_weights
 from plrnn_widgets.jit import kernel
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.models.form import Form
@@ -33,15 +33,15 @@ class Sweep(NamedTuple):
     @classmethod
     def of(cls, model: Model, address: str, values: Floats) -> Self:
         terms = Family.of(model, {address: values}).terms
+        terms = terms._replace(A=DETUNING * terms.A, W1=DETUNING * terms.W1)
         base, rate = (Form.of(*(term[i] for term in terms)) for i in (0, 1))
-        wiring = Wiring.of(Form.of(*(term.any(axis=0) for term in terms), smooth=model.form.smooth))
+        used: list[Any] = [term.any(axis=0) for term in terms]
+        wiring = Wiring.of(Form.of(*used)._replace(smooth=model.form.smooth))
         rows = np.repeat(np.arange(len(wiring.biases)), np.diff(wiring.row_starts))
-        weights, weight_rates = (
-            np.block([[form.W2, np.zeros((wiring.hidden,) * 2)], [form.A, form.W1]])[
-                rows, wiring.columns
-            ]
-            for form in (base, rate)
-        )
+        dense = np.zeros((2, len(wiring.biases), wiring.size + wiring.hidden))
+        dense[:, : wiring.hidden, : wiring.size] = terms.W2
+        dense[:, wiring.hidden :] = np.concatenate([terms.A, terms.W1], axis=2)
+        weights, weight_rates = dense[:, rows, wiring.columns].copy()
         wiring = wiring._replace(weights=weights, biases=np.append(base.h2, base.h1))
         planar: tuple[Row, ...] = ()
         if not (wiring.smooth or rate.W2.any() or rate.h2.any()) and planar_weights(base).size:

@@ -135,6 +135,15 @@ def test_high_dimensional_chaos_is_one_attractor():
     assert found.shares == 1
 
 
+@pytest.mark.parametrize("a_l", [1, 2])
+def test_chaos_is_found_where_rounding_collapses_every_orbit(a_l):
+    model = pw.SkewTentMap(a_l, -2, 1)
+    basins = pw.find_basins(model, (-1, 1))
+    assert kinds(basins) == ["chaotic"]
+    assert basins.shares == 1
+    assert pw.orbit_diagram(model, "h", [1]).lyapunov > 0.3
+
+
 def test_a_long_chaotic_transient_is_no_attractor():
     leaky_tent = broken_line([-0.2, -0.1, 0, 0.5, 1.1], [-0.5, -0.5, 0, 1.0002, -0.2])
     basins = pw.find_basins(leaky_tent, (0, 1), max_steps=200_000)
