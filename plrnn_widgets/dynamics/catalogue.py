@@ -45,6 +45,7 @@ class Catalogue:
         self.cycles: dict[tuple[int, bytes], Cycle] = {}
         self.spent, self.bytes = 0.0, 0
         self.undecided = np.inf  # the least period at which rounding left a question open
+        self._feeding = self.system.W1t.any(axis=1)  # only these units can cut a continuum
         self._singular: set[tuple[int, bytes]] = set()
 
     @contextlib.contextmanager
@@ -125,14 +126,17 @@ class Catalogue:
 
     def _add_singular(self, patterns: Patterns) -> None:
         period = len(patterns)
-        real = self.system.W1t.any(axis=1)  # a unit that feeds nothing does not cut a continuum
-        patterns = patterns & real
+        patterns = patterns & self._feeding
+        self.spent += 4e-6
+        if (given := (period, patterns.tobytes())) in self._singular:
+            return
         shift, root = standard_form(patterns, 0, period, self.phases)
         patterns = np.roll(patterns, -shift, axis=0)
         self.spent += 2e-5
-        if (key := (period, patterns.tobytes())) in self._singular:
+        known = (key := (period, patterns.tobytes())) in self._singular
+        self._singular |= {given, key}
+        if known:
             return
-        self._singular.add(key)
         checkpoint()
         self.spent += 5e-5 + 1e-5 * period + 20 * self.system.seconds_per_solve(period)
         try:
@@ -149,7 +153,7 @@ class Catalogue:
             self.undecided = min(self.undecided, period)
             return
         (points, directions), ends = part
-        patterns |= ~real & (points @ self.system.W2t + self.system.h2 > 0)
+        patterns |= ~self._feeding & (points @ self.system.W2t + self.system.h2 > 0)
         bounds, solved = np.array([0, period]), np.ones(1, bool)
         self._keep(patterns, bounds, points, solved, directions.shape[2], ends)
 

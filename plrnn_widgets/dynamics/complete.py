@@ -87,7 +87,7 @@ def _by_cells(catalogue: Catalogue, rounds: int, budget: float, insist: bool) ->
         expected = _forecast(costs.reshape(-1, phases).sum(axis=1), rounds)
         left = min(budget - catalogue.spent, costs.sum() * _MAX_BYTES / max(1, catalogue.bytes))
         further = int(expected.searchsorted(left))
-        trusted = _TRUST * costs.sum() + 2e-3
+        trusted = _TRUST * costs.sum() + min(0.03, budget / _TRUST)
         if insist and catalogue.spent > _PROBE:
             if done + further < rounds:
                 return done + further

@@ -155,7 +155,7 @@ def find_cycles(
     if method != "scyfi" and not form.smooth:
         complete_up_to = search_completely(catalogue, max_period, budget, method == "complete")
     if periods := range((complete_up_to // phases + 1) * phases, max_period + 1, phases):
-        scyfi = Scyfi(catalogue, seed, draws, inner)
+        scyfi = Scyfi(catalogue, max_period, seed, draws, inner)
         _continue(scyfi, known, periods)
         finished = budget > 0 and scyfi.search(periods, catalogue.spent + budget)
     return Cycles(_sorted(catalogue, max_period), max_period, complete_up_to, finished)

@@ -21,6 +21,8 @@ BORDER = 1e-11  # an argument this small, relative to the cycle, is zero
 SINGULAR = 1e12  # a system that amplifies an error this much has no unique solution
 EXACT = 1e-14  # the gap, relative to the cycle, that rounding alone leaves after one round
 
+_SMALL = 16  # up to this size, calling LAPACK costs more than solving
+
 
 class Balanced(NamedTuple):
     """A form in units in which every state and every argument is of order one.
@@ -58,8 +60,8 @@ class Balanced(NamedTuple):
         """The nominal cost that counts against a budget."""
         size, hidden = self.W2t.shape
         step = 60 + 0.9 * size * (size + 2 * hidden) + 0.1 * np.count_nonzero(self.W2) * (size + 8)
-        products = (period - 1) * (60 + 0.06 * size**3)
-        return 1e-9 * (period * step + products + 200 + 8 * size**2 + 0.02 * size**3)
+        product, solution = 60 + 0.06 * size**3, 200 + 8 * size**2 + 0.02 * size**3
+        return 1e-9 * (step + product) * period + 1e-9 * (solution - product)
 
 
 def _power_of_two(values: Floats) -> Floats:
@@ -124,7 +126,7 @@ def probe(length: int) -> Floats:
 class Scratch(NamedTuple):
     """Work space for `solve`. Each thread needs its own."""
 
-    maps: Floats  # three affine maps by columns [J, b], with room for a second right-hand side
+    maps: Floats  # affine maps by columns [J, b, spare]: two products, then one for each step
     arguments: Floats
     constants: Floats  # 1, 0, then `probe`
     integers: NDArray[np.int32]
@@ -135,7 +137,28 @@ class Scratch(NamedTuple):
         integers = np.zeros(8 + size * period, np.int32)
         integers[:4] = size, size + 1, 2, ord("N") * 0x01010101
         constants = np.concatenate([[1.0, 0.0], probe(size * period)])
-        return cls(np.empty((3, size + 2, size)), np.empty(hidden), constants, integers)
+        return cls(np.empty((period + 2, size + 2, size)), np.empty(hidden), constants, integers)
+
+
+@kernel(_nrt=False, fastmath={"contract"}, forceinline=True)
+def _add(total: Floats, weight: float, row: Floats) -> None:
+    for i in range(len(row)):
+        total[i] += weight * row[i]
+
+
+@kernel(_nrt=False, fastmath={"contract"}, forceinline=True)
+def _add_rows(total: Floats, weights: Floats, rows: Floats) -> None:
+    """total += weights @ rows, four rows at a time, since short loops cost more than their sums."""
+    j, count = np.uint64(0), np.uint64(len(weights))
+    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
+    while j + four <= count:
+        a, b, c, d = weights[j], weights[j + one], weights[j + two], weights[j + three]
+        for i in range(len(total)):
+            pair = a * rows[j, i] + b * rows[j + one, i]
+            total[i] += pair + c * rows[j + two, i] + d * rows[j + three, i]
+        j += four
+    for rest in range(j, count):
+        _add(total, weights[rest], rows[rest])
 
 
 @kernel(_nrt=False, fastmath={"contract"})
@@ -143,19 +166,22 @@ def fill_piece(system: Balanced, slopes: Any, t: int, maps: Floats, slot: int) -
     """maps[slot] = [J_t, b_t], skipping the units that are off and the zeros of W2."""
     At, W1t, W2, _, h1, h2, _ = system
     hidden, size = W2.shape
-    phase = t % len(h1)
-    for j in range(size):
-        maps[slot, size, j] = h1[phase, j]
-        for i in range(size):
-            maps[slot, j, i] = At[j, i]
+    phase = t % len(h1) if len(h1) > 1 else 0
+    piece, linear = maps[slot].flat, At.flat
+    for i in range(size * size):
+        piece[i] = linear[i]
+    for i in range(size):
+        maps[slot, size, i] = h1[phase, i]
     for unit in range(hidden):
         if slopes[t, unit]:
-            for j in range(size + 1):
-                weight = W2[unit, j] if j < size else h2[unit]
-                if weight:
-                    weight *= slopes[t, unit]
-                    for i in range(size):
-                        maps[slot, j, i] += weight * W1t[unit, i]
+            low, high = size, 0
+            for j in range(size):
+                if W2[unit, j]:
+                    low, high = (j if j < low else low), j + 1
+            for j in range(low, high):
+                _add(maps[slot, j], slopes[t, unit] * W2[unit, j], W1t[unit])
+            if h2[unit]:
+                _add(maps[slot, size], slopes[t, unit] * h2[unit], W1t[unit])
 
 
 @kernel(_nrt=False, fastmath={"contract"})
@@ -163,10 +189,7 @@ def fill_arguments(system: Balanced, points: Floats, t: int, arguments: Floats) 
     W2t, h2 = system.W2t, system.h2
     for unit in range(len(h2)):
         arguments[unit] = h2[unit]
-    for j in range(len(W2t)):
-        z = points[t, j]
-        for unit in range(len(h2)):
-            arguments[unit] += W2t[j, unit] * z
+    _add_rows(arguments, points[t], W2t)
 
 
 @kernel(_nrt=False, fastmath={"contract"})
@@ -177,15 +200,27 @@ def step_along(system: Balanced, slopes: Any, points: Floats, t: int, scratch: S
     size, phase = len(At), t % len(h1)
     for i in range(size):
         maps[0, 0, i] = h1[phase, i]
-    for j in range(size):
-        z = points[t, j]
-        for i in range(size):
-            maps[0, 0, i] += At[j, i] * z
+    _add_rows(maps[0, 0], points[t], At)
     for unit in range(len(arguments)):
         if slopes[t, unit]:
-            activity = slopes[t, unit] * arguments[unit]
-            for i in range(size):
-                maps[0, 0, i] += W1t[unit, i] * activity
+            _add(maps[0, 0], slopes[t, unit] * arguments[unit], W1t[unit])
+
+
+@kernel(_nrt=False, fastmath={"contract"})
+def _eliminate(columns: Floats) -> None:
+    """Gauss-Jordan with row pivoting: the columns behind the square matrix become its solutions."""
+    count, size = np.uint64(len(columns)), np.uint64(columns.shape[1])
+    for k in range(size):
+        best = k
+        for i in range(k, size):
+            best = i if abs(columns[k, i]) > abs(columns[k, best]) else best
+        inverse = 1 / columns[k, best]
+        columns[k, best] = columns[k, k]
+        for j in range(k + np.uint64(1), count):
+            factor = columns[j, best] * inverse
+            columns[j, best] = columns[j, k]
+            _add(columns[j], -factor, columns[k])
+            columns[j, k] = factor
 
 
 @kernel(_nrt=False)
@@ -196,15 +231,15 @@ def _shoot(
     maps, size = work.maps, len(system.At)
     at, stride = np.intp(maps.ctypes.data), 8 * size * (size + 2)
     m, one = np.intp(work.integers.ctypes.data), np.intp(work.constants.ctypes.data)
-    slot = np.int64(0)
+    slot = 2
     for t in range(first, end):
-        fill_piece(system, slopes, t, maps, 2 if t > first else slot)
+        piece = 2 + t - first
+        fill_piece(system, slopes, t, maps, piece)
         if t > first:
-            piece, old, new = at + 2 * stride, at + slot * stride, at + (1 - slot) * stride
-            dgemm(m + 12, m + 12, m, m + 4, m, one, piece, m, old, m, one + 8, new, m)
-            slot = 1 - slot
-            for i in range(size):
-                maps[slot, size, i] += maps[2, size, i]
+            old, slot = at + slot * stride, t & 1
+            new = at + slot * stride
+            dgemm(m + 12, m + 12, m, m + 4, m, one, at + piece * stride, m, old, m, one + 8, new, m)
+            _add(maps[slot, size], 1.0, maps[piece, size])
     growth = 1.0
     for j in range(size):
         for i in range(size):
@@ -212,21 +247,26 @@ def _shoot(
         growth += abs(maps[slot, j, j])
         maps[slot, j, j] += 1
         maps[slot, size + 1, j] = work.constants[2 + j]
-    matrix = at + slot * stride
-    dgesv(m, m + 8, matrix, m, m + 32, matrix + 8 * size * size, m, m + 16)
-    extent = 1.0
+    if size <= _SMALL:
+        work.integers[4] = 0
+        _eliminate(maps[slot])
+    else:
+        matrix = at + slot * stride
+        dgesv(m, m + 8, matrix, m, m + 32, matrix + 8 * size * size, m, m + 16)
+    extent, share = 1.0, 1 / size
     for i in range(size):
         points[first, i] = maps[slot, size, i]
-        extent += abs(points[first, i]) / size
+        extent += abs(points[first, i]) * share
         if work.integers[4] or not abs(maps[slot, size + 1, i]) * growth < 0.01 * SINGULAR:
             return False
     if end - first > 1:
         for t in range(first, end):
-            step_along(system, slopes, points, t, work)
+            image = maps[2 + t - first, size]
+            _add_rows(image, points[t], maps[2 + t - first])
             for i in range(size):
                 if t + 1 < end:
-                    points[t + 1, i] = maps[0, 0, i]
-                elif not abs(points[first, i] - maps[0, 0, i]) <= gap * extent:
+                    points[t + 1, i] = image[i]
+                elif not abs(points[first, i] - image[i]) <= gap * extent:
                     return False
     return True
 
@@ -299,7 +339,8 @@ def standard_form(patterns: Patterns, first: int, end: int, phases: int) -> tupl
     period, hidden = end - first, patterns.shape[1]
     best, rival, matched = 0, phases, 0
     while rival < period and matched < period:
-        ours, theirs = first + (best + matched) % period, first + (rival + matched) % period
+        ours, theirs = first + best + matched, first + rival + matched
+        ours, theirs = ours - period * (ours >= end), theirs - period * (theirs >= end)
         unit = 0
         while unit < hidden and patterns[ours, unit] == patterns[theirs, unit]:
             unit += 1

@@ -28,20 +28,23 @@ _SECONDS_PER_TURN = 0.5
 class Scyfi:
     """One heuristic search. In a tanh network Newton's method takes the place of the walk."""
 
-    def __init__(self, catalogue: Catalogue, seed: int, outer: int, inner: int) -> None:
+    def __init__(
+        self, catalogue: Catalogue, max_period: int, seed: int, outer: int, inner: int
+    ) -> None:
         self.catalogue, self.outer, self.inner = catalogue, outer, inner
         self.generator = np.random.default_rng(seed)
-        self.walker = Walker(catalogue)
+        self.walker = Walker(catalogue, max_period, min(64 * outer * max_period, 1 << 18))
 
     def search(self, periods: range, limit: float) -> bool:
         """Start from close returns, then at random. False if `limit` was spent before the end."""
         catalogue = self.catalogue
+        expected = 5 * self.outer * self.walker.costs[periods].sum()
         seconds = min(limit - catalogue.spent, 4.0)
-        seeds = near_cycles(catalogue, periods[-1], self.generator, seconds / 4)
+        orbits = min(seconds / 4, max(expected / 20, 2e-4))
+        seeds = near_cycles(catalogue, periods[-1], self.generator, orbits)
         wanted = (points for points in seeds if len(points) >= periods[0])
         finished = self.start_from(wanted, limit - seconds / 3)
         misses = dict.fromkeys(periods, 0)
-        expected = 5 * self.outer * catalogue.system.seconds_per_solve(np.array(periods)).sum()
         with catalogue.progress("SCYFI", min(expected, limit - catalogue.spent)) as update:
             while misses and catalogue.spent < limit:
                 # Shares fall off as 1 / period, since short cycles are the likelier to be found.
@@ -96,7 +99,7 @@ class Scyfi:
                 outcomes = outcomes[outcomes != WALKING]
                 misses += len(outcomes)
                 if len(catalogue.cycles) > listed:
-                    misses = int(np.isin(outcomes[::-1], (HIT, SINGULAR)).argmax())
+                    misses = int(((outcomes == HIT) | (outcomes == SINGULAR))[::-1].argmax())
             if misses >= self.outer or catalogue.spent >= limit:
                 return misses
 
@@ -151,7 +154,7 @@ def scyfi_trace(
     if period not in (1, len(batch.patterns)):
         raise ValueError(f"expected a start of {period} steps, got {len(batch.patterns)}")
     within_memory("a trace", inner * len(batch.patterns) * size)
-    walker = Walker(catalogue, memory=4096)
+    walker = Walker(catalogue, len(batch.patterns), memory=4096)
     state, points = np.zeros((1, 2), np.int64), np.empty((len(batch.patterns), size))
     tried, solutions = [], []
     while state[0, 0] == WALKING:

@@ -113,5 +113,5 @@ def polish_cycle(
         patterns = catalogue.form.arguments(guess) > 0
         catalogue.add(Batch.of([patterns]))
         if not catalogue.cycles:
-            Walker(catalogue, memory=64).walk(Batch.of([patterns]), NEARBY)
+            Walker(catalogue, len(guess), memory=64).walk(Batch.of([patterns]), NEARBY)
     return next(iter(catalogue.cycles.values()), None)

@@ -29,24 +29,25 @@ _SECONDS_PER_BLOCK = 0.005
 class Walker:
     """Walks itineraries for a catalogue, and remembers those that it has solved."""
 
-    def __init__(self, catalogue: Catalogue, memory: int = 1 << 16) -> None:
+    def __init__(self, catalogue: Catalogue, max_period: int, memory: int) -> None:
         self.catalogue = catalogue
         self.seen = np.zeros(memory, np.uint64)
+        self.work = Scratch.of(catalogue.system, max_period)
+        self.costs = catalogue.system.seconds_per_solve(np.arange(max_period + 1))
 
     def advance(
         self, batch: Batch, states: Integers, points: Floats, inner: int, solves: int
     ) -> int:
         """Walk in place for at most `solves` solves. A state is (outcome, solves so far)."""
         system = self.catalogue.system
-        work = Scratch.of(system, batch.periods.max())
-        return _walk(system, *batch, points, states, inner, solves, self.seen, work)
+        return _walk(system, *batch, points, states, inner, solves, self.seen, self.work)
 
     def walk(self, batch: Batch, inner: int, limit: float = np.inf) -> Integers:
         """Walk each itinerary to its end, or until `limit` is spent. Returns the outcomes."""
         catalogue = self.catalogue
         states = np.zeros((len(batch.bounds) - 1, 2), np.int64)
         points = np.empty((len(batch.patterns), len(catalogue.system.At)))
-        costs = catalogue.system.seconds_per_solve(batch.periods)
+        costs = self.costs[batch.periods]
         before = catalogue.spent
         while True:
             checkpoint()
@@ -70,10 +71,11 @@ def _is_new(
     """Note the itinerary's hash. A full table forgets, which costs only a repeated solve."""
     shift, root = standard_form(patterns, first, end, phases)
     code = np.uint64(0x9E3779B97F4A7C15)
-    for t in range(root):
-        row = first + (shift + t) % root
+    for t in range(shift, shift + root):
+        row, letter = first + (t if t < root else t - root), np.uint64(1)
         for unit in range(patterns.shape[1]):
-            code = (code + np.uint64(1 + patterns[row, unit])) * np.uint64(0xD1342543DE82EF95)
+            letter = letter * np.uint64(3) + np.uint64(patterns[row, unit])
+        code = (code ^ letter) * np.uint64(0xD1342543DE82EF95)
         code ^= code >> np.uint64(29)
     slot = (code >> np.uint64(20)) % np.uint64(len(seen))
     known, seen[slot] = seen[slot] == code, code
@@ -110,12 +112,13 @@ def _walk(
             moved = False
             for t in range(first, end):
                 fill_arguments(system, points, t, arguments)
-                extent = 1.0
+                extent = float(size)
                 for j in range(size):
-                    extent += abs(points[t, j]) / size
+                    extent += abs(points[t, j])
+                zero = BORDER * extent / size
                 for unit in range(hidden):
                     on = arguments[unit] > 0
-                    change = (on != patterns[t, unit]) & (abs(arguments[unit]) > BORDER * extent)
+                    change = (on != patterns[t, unit]) & (abs(arguments[unit]) > zero)
                     patterns[t, unit] ^= change
                     moved |= change
             if not moved:
