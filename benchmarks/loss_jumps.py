@@ -38,11 +38,13 @@ def measure(arm):
     found = [run.bifurcations(max_period=4) for run in runs]
     jumps = [(jump, events) for events in found for jump in events.jumps]
     swapped = [b.near(j.update) for a, b in itertools.permutations(found, 2) for j in a.jumps]
+    learning = np.median([updates_to_learn(run) for run in runs])
+    peak = np.median([run.gradient_norms[20:].max() for run in runs])
     return {
         "Runs that end with a free-running loss below 0.01": share(
             pw.loss_and_gradient(run.model, DATA, 0)[0] < 0.01 for run in runs
         ),
-        "Median updates to a free-running loss of 0.1": f"{np.median(list(map(updates_to_learn, runs))):g}",
+        "Median updates to a free-running loss of 0.1": f"{learning:g}",
         "Runs with a DFB and a BCB at once": share(map(flips_into_a_cycle, found)),
         "Runs with a leap": share(len(run.leaps) > 0 for run in runs),
         "Jumps, and those that go up": f"{len(jumps)}, {sum(j.factor > 1 for j, _ in jumps)}",
@@ -54,7 +56,7 @@ def measure(arm):
             for events in found
             for value in {event.value for event in events.decisive}
         ),
-        "Median peak gradient norm after update 20": f"{np.median([run.gradient_norms[20:].max() for run in runs]):.3g}",
+        "Median peak gradient norm after update 20": f"{peak:.3g}",
     }
 
 

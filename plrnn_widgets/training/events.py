@@ -1,5 +1,6 @@
 """The bifurcations along a sequence of models, set beside the jumps of their loss."""
 
+import reprlib
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -61,7 +62,7 @@ class TrainingEvents(Result, Sequence[Bifurcation]):
         values = np.array([event.value for event in self.decisive])
         starts, ends = (np.clip(values + side * self.reach, first, last) for side in (-1, 1))
         covered = ends - np.maximum(starts, np.append(first, ends[:-1]))
-        return float(covered.sum() / (last - first))
+        return float(covered.sum() / ((last - first) or 1))
 
     def __repr__(self) -> str:
         jumps = (
@@ -113,13 +114,18 @@ def checkpoint_bifurcations(
     [('BCB', 150), ('DFB', 150)]
     """
     models = list(models)
-    if len(models) < 2:
-        raise ValueError(f"expected at least 2 models to compare, got {len(models)}")
+    if not models:
+        raise ValueError("expected at least one model, got none")
     times = real_array(
         "updates", range(len(models)) if updates is None else updates, (len(models),)
     )
     curve = real_array("losses", [] if losses is None else losses)
-    jumps, spacing = loss_jumps(curve, threshold, window), float(np.median(np.diff(times)))
+    if ((gaps := np.diff(times)) <= 0).any():
+        raise ValueError(f"updates must increase, got {reprlib.repr(times.tolist())}")
+    jumps, spacing = (
+        loss_jumps(curve, threshold, window),
+        float(np.median(gaps if gaps.size else 1)),
+    )
     reach = max(2.0 * window, spacing)
     if len(curve) == len(models):
         jumps = tuple(LossJump(round(times[jump.update]), jump.factor) for jump in jumps)

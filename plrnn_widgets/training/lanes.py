@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba import extending, types
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from plrnn_widgets.checks import Floats
 from plrnn_widgets.jit import kernel
 from plrnn_widgets.models.stepping import tanh
+
+intrinsic: Any = extending.intrinsic  # its annotation does not drop the typing context
 
 LANES = 16
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from plrnn_widgets.checks import Floats, frozen, real_array, within_memory
 from plrnn_widgets.dynamics.cycle import Linearised
@@ -33,7 +33,7 @@ class Sensitivity(Result, Mapping[str, Floats]):
 
     def __getitem__(self, address: str) -> Floats:
         name, entry = self.model.locate(address)
-        return self.derivatives[name][(..., *entry)]
+        return self.derivatives[name][(slice(None),) * self.points.ndim + entry]
 
     def __contains__(self, name: object) -> bool:
         return name in self.derivatives
@@ -121,7 +121,7 @@ def _check_memory(form: Form, points: int) -> None:
     within_memory("the sensitivities", points * len(form.h1) * sum(a.size for a in form[:-1]))
 
 
-def _effects(form: Form, slopes: Floats) -> Floats:
+def _effects(form: Form, slopes: NDArray) -> Floats:
     """∂z_T/∂z_t for t = 0 … T."""
     effects = np.empty((len(slopes) + 1, *form.A.shape))
     effects[-1] = np.eye(len(form.A))
@@ -132,7 +132,7 @@ def _effects(form: Form, slopes: Floats) -> Floats:
 
 
 def _derivatives(
-    model: Model, states: Floats, slopes: Floats, effects: Floats, inputs: Floats | None
+    model: Model, states: Floats, slopes: NDArray, effects: Floats, inputs: Floats | None
 ) -> dict[str, Floats]:
     """Σ_t effects[t] ∂F(states[t])/∂θ, with the responding unit as the first axis."""
     form = model.form

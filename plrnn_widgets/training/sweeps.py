@@ -57,7 +57,7 @@ class Layout:
             np.column_stack([place.A, place.C, place.h1, place.W1]),
         )
         self._count, self._output = len(used), output[output != 0]
-        self._places = np.concatenate([layer[layer >= 0] for layer in layers])
+        self._places: NDArray = np.concatenate([layer[layer >= 0] for layer in layers])
         masks = [layers[0] >= 0, layers[1] >= 0, output != 0]
         columns = [mask.nonzero()[1] for mask in masks]
         columns[2] += size + inputs + 1 + hidden

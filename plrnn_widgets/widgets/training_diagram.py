@@ -12,6 +12,7 @@ from plrnn_widgets.training.trials import Trials
 from plrnn_widgets.widgets.canvas import Canvas, Key, padded_range
 from plrnn_widgets.widgets.layers import Range
 from plrnn_widgets.widgets.palette import GREY, INK, faded, period_colour
+from plrnn_widgets.widgets.training_plots import period_name
 
 _TRANSIENT, _KEPT = 300, 100
 _FAR = 4  # states this many times larger than the data do not set the view
@@ -96,9 +97,7 @@ class DiagramLayers:
         ]
         self.names.show(places, texts=list(labels.values()))
         periods = sorted({period for _, period, _ in diagram.branches})
-        keys = [
-            Key(f"{k}-cycle" if k > 1 else "fixed point", period_colour(k), "―") for k in periods
-        ]
+        keys = [Key(period_name(k), period_colour(k), "―") for k in periods]
         keys += [Key("unstable", INK, "┄")] * bool(periods)
         self.canvas.set_legend([*keys, Key("free run", GREY, "●")])
 

@@ -15,6 +15,7 @@ from plrnn_widgets.dynamics.regions import MAX_PERIOD
 from plrnn_widgets.training import Trainer, TrainingEvents, TrainingRun
 from plrnn_widgets.training.parameters import Frozen
 from plrnn_widgets.widgets.base import Note, View, controls, row
+from plrnn_widgets.widgets.live import LiveModel
 from plrnn_widgets.widgets.palette import INK, category_colour
 from plrnn_widgets.widgets.runner import SCREEN, rest
 from plrnn_widgets.widgets.training_diagram import Diagram, DiagramLayers, diagram_of
@@ -30,6 +31,7 @@ from plrnn_widgets.widgets.training_plots import (
 _FRAME = 0.1  # seconds
 _LEAST_FRAMES = 40  # a short run is slowed down so that it can be watched, unless `wait` is waiting
 _FIRST_SNAPSHOTS = 25
+_LIVE_CYCLES_UP_TO = 2000  # updates; following cycles meanwhile would hold a longer run up
 
 
 @dataclasses.dataclass(eq=False)
@@ -71,11 +73,8 @@ class TrainingMonitor(View):
         super().__init__(model, "Training")
         self.max_period = whole_number("max_period", max_period, 0, MAX_PERIOD)
         self._start = self._shown = self.live.model
-        self._data, self._task, self._settings = (
-            data,
-            {"inputs": inputs, "frozen": frozen},
-            settings,
-        )
+        self._data, self._settings = data, settings
+        self._task: dict[str, Any] = {"inputs": inputs, "frozen": frozen}
         strengths = list(teacher_forcing) if np.ndim(teacher_forcing) else [teacher_forcing]
         fresh = [self._fresh(alpha) for alpha in strengths or [None]]
         self._trials = fresh[0].trainer.trials  # type: ignore[union-attr]
@@ -147,7 +146,7 @@ class TrainingMonitor(View):
 
     @property
     def events(self) -> TrainingEvents | None:
-        return self._entry.diagram and self._entry.diagram.events  # type: ignore[return-value]
+        return self._entry.diagram.events if self._entry.diagram else None
 
     def start(self) -> None:
         """Start or resume every unfinished run, the chosen one first."""
@@ -182,14 +181,15 @@ class TrainingMonitor(View):
             self._following = update == len(self.result.losses)
             with self.quietly():
                 self.update.value = update
-            self.live.model = self._shown
+            if self.live.model != self._shown:
+                self.live.model = self._shown
             self._show_state()
 
     def _toggle(self) -> None:
         (self.pause if self._training else self.start)()
 
     def _untouched(self, entry: _Entry) -> bool:
-        return entry.trainer is not None and not entry.trainer.done and not self._training
+        return entry.unfinished and not len(entry.run.losses) and not self._training
 
     def _train(self, queue: list[_Entry]) -> Iterator[tuple[_Entry, TrainingRun]]:
         for entry in queue:
@@ -202,9 +202,12 @@ class TrainingMonitor(View):
                         break
                 yield entry, entry.trainer.run
                 rest(deadline - time.monotonic())
+            yield entry, entry.trainer.run  # in case a quick pause and resume lost the last frame
 
     def _trained(self, progress: tuple[_Entry, TrainingRun]) -> None:
-        entry, entry.run = progress
+        entry, run = progress
+        if (len(run.losses), run.status) != (len(entry.run.losses), entry.run.status):
+            entry.run = run
         self._training &= any(other.unfinished for other in self._entries)
         self._show_run()
 
@@ -262,14 +265,15 @@ class TrainingMonitor(View):
 
         def job() -> Iterator[tuple[Diagram, bool]]:
             count, started = len(run.snapshots), time.monotonic()
-            if entry.diagram is None:
+            with_cycles = final or run.settings["updates"] <= _LIVE_CYCLES_UP_TO
+            if entry.diagram is None or not with_cycles:
                 yield diagram_of(run, self._trials, 0, _FIRST_SNAPSHOTS), False
-            if not final or (count > 2 * _FIRST_SNAPSHOTS and self.events is None):
+            if with_cycles and (not final or (count > 4 * _FIRST_SNAPSHOTS and not self.events)):
                 yield diagram_of(run, self._trials, self.max_period, _FIRST_SNAPSHOTS), False
             if final:
                 yield diagram_of(run, self._trials, self.max_period, count), True
             else:
-                rest(min(1, time.monotonic() - started))  # leave the processor to the training
+                rest(np.clip(time.monotonic() - started, 0.4, 2))  # the training's turn
                 self._analysing = False
 
         def draw(result: tuple[Diagram, bool]) -> None:
@@ -327,10 +331,9 @@ class TrainingMonitor(View):
         return {"teacher_forcing": forcing, "max_period": self.max_period, **self._settings}
 
     def code(self) -> str:
-        names = "".join(
-            f", {name}={name}"
-            for name, value in self._task.items()
-            if np.size(value) and value is not None
-        )
-        keywords = "".join(f", {name}={value!r}" for name, value in self.settings().items())
-        return f"pw.TrainingMonitor(model, data{keywords}{names})"
+        given = [name for name, value in self._task.items() if value is not None and np.size(value)]
+        keywords = [f"{name}={value!r}" for name, value in self.settings().items()]
+        start = LiveModel(self.live.initial)
+        start.model = self.result.initial
+        arguments = start.code(), "data", *keywords, *(f"{name}={name}" for name in given)
+        return f"pw.TrainingMonitor({', '.join(arguments)})"

@@ -15,6 +15,10 @@ _BELOW, _ABOVE = 1e-5, 1e4  # the widest view, relative to a curve's start
 _FREE_STEPS, _TURNS = 500, 20
 
 
+def period_name(period: int) -> str:
+    return f"{period}-cycle" if period > 1 else "fixed point"
+
+
 def run_label(run: TrainingRun) -> str:
     alpha, every = run.settings["teacher_forcing"], run.settings["forcing_interval"]
     remarks = f" every {every}" * (every > 1) + ", look-ahead" * bool(run.settings["look_ahead"])
@@ -103,7 +107,7 @@ def surroundings(run: TrainingRun, events: TrainingEvents | None, update: int) -
         return text
     nearest = min((event.value for event in events.decisive), key=lambda value: abs(value - update))
     changes = [
-        f"a {f'{event.period}-cycle' if event.period > 1 else 'fixed point'} {event.change} ({event.kind})"
+        f"a {period_name(event.period)} {event.change} ({event.kind})"
         for event in events.decisive
         if event.value == nearest
     ]

@@ -1,0 +1,322 @@
+"""The loss over two parameters, with the bifurcation curves and descents on top."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import ipywidgets as W
+import numpy as np
+from numpy.typing import ArrayLike
+
+from plrnn_widgets.checks import MAX_RESOLUTION, Floats, interval, whole_number
+from plrnn_widgets.dynamics.curves import BifurcationCurves, bifurcation_curves
+from plrnn_widgets.dynamics.regions import MAX_PERIOD
+from plrnn_widgets.models.addresses import read_plane
+from plrnn_widgets.models.base import Model, require_model
+from plrnn_widgets.training import Landscape, Trainer, TrainingRun, loss_landscape
+from plrnn_widgets.training.forcing import read_interval, read_strength
+from plrnn_widgets.training.settings import Settings
+from plrnn_widgets.training.trials import Trials
+from plrnn_widgets.widgets.base import Note, View, controls, row
+from plrnn_widgets.widgets.canvas import Key
+from plrnn_widgets.widgets.curve_layer import CurveLayer
+from plrnn_widgets.widgets.layers import Range
+from plrnn_widgets.widgets.palette import DIVERGED, GREY, INK, faded
+from plrnn_widgets.widgets.runner import SCREEN, Ladder, rest
+from plrnn_widgets.widgets.sliders import EntryPicker, Slider, natural_range
+
+_RAMP = np.array([[253, 231, 37], [53, 183, 121], [49, 104, 142], [68, 1, 84]])  # low to high
+_PATH = "#FF5A1F"  # stands out from the ramp in both themes
+_BANDS = 20
+_DECADES = 5
+_MOST_DESCENTS = 8
+_FRAMES = 15
+
+
+class LossLandscape(View):
+    """The loss over two parameters, under the bifurcation curves of the free-running model.
+
+    The α slider shows the cliffs smoothing out, most plainly in the cross-section through the
+    marker. Dragging the marker sets the model. A click trains the two parameters from that point,
+    with the `descent` settings of `train`, and draws the path. `max_period=0` draws no curves.
+
+    `result` is the `Landscape`, `curves` the bifurcation curves and `descents` the training runs.
+
+    >>> teacher = pw.examples.skew_tent()
+    >>> view = pw.LossLandscape(teacher, teacher.orbit(0, 50), ("a_l", -1, 1), ("a_r", -4, 1))
+    >>> view.alpha.value = 0.5
+    >>> view.descend(0.5, -1)
+    >>> view.wait()
+    >>> round(view.live.model.a_l, 2), round(view.live.model.a_r, 2)
+    (0.2, -2.0)
+    """
+
+    def __init__(
+        self, model: Any, data: ArrayLike, x: Any = None, y: Any = None,
+        teacher_forcing: float = 0.0, *, max_period: int = 4, resolution: int = 256,
+        inputs: ArrayLike | None = None, forcing_interval: int = 1,
+        descent: dict[str, Any] | None = None,
+    ) -> None:  # fmt: skip
+        super().__init__(model, "Loss landscape")
+        model = require_model(self.live.model)
+        self._data, every = data, read_interval(forcing_interval)
+        self._task: dict[str, Any] = {"inputs": inputs, "forcing_interval": every}
+        self._typical = float(np.mean(Trials.of(model, data, inputs).observations() ** 2)) or 1.0
+        self.max_period = whole_number("max_period", max_period, 0, MAX_PERIOD)
+        self._ladder = Ladder(whole_number("resolution", resolution, 2, MAX_RESOLUTION), 16)
+        self._descent = dict(descent or {})
+        Settings.of(self._descent)
+        self.curves: BifurcationCurves | None = None
+        self._scale: list[Key] = []
+        self.descents: list[TrainingRun] = []
+        self._background: Model | None = None  # the model with the two parameters set aside
+
+        self.alpha = Slider(read_strength(teacher_forcing), 0, 1, description="α")
+        self.alpha.layout.flex = "1 1 160px"
+        self._alpha_text, self.note = Note(), Note()
+        self.pickers = EntryPicker(model), EntryPicker(model)
+        self.plot, self.section_plot = self.canvas("", "", 340), self.canvas("", "loss", 340, True)
+        self.plot.layout.flex = "3 1 340px"
+        self._raster, self._curve_layer = self.plot.raster(pixelated=False), CurveLayer(self.plot)
+        self._cut = self.plot.curves(INK, 1, "dotted", opacity=0.6)
+        self.paths, self._starts = self.plot.curves(_PATH, 2.5), self.plot.points(_PATH, 35)
+        self.marker = self.plot.handle(self._moved)
+        self._unforced, self.section = (
+            self.section_plot.curves(GREY, 1.5),
+            self.section_plot.curves(INK, 2),
+        )
+        self._here = self.section_plot.curves(INK, 1, "dotted", opacity=0.6)
+        clear = self.button("Clear paths", self.clear)
+        across, up = self.pickers
+        self.arrange(
+            controls(self.alpha, self._alpha_text, W.Label("x"), across, W.Label("y"), up, clear),
+            row(self.plot, self.section_plot),
+            self.note,
+        )
+        self.set_axes(x, y)
+        self.plot.on_click(self.descend)
+        self.plot.on_view(self._redraw)
+        self.plot.on_hover(self._describe)
+        self.watch(self.alpha, self._alpha_changed)
+        self.watch(self.live, self._model_changed, "model")
+        for picker in self.pickers:
+            for control in picker.children:
+                self.watch(control, self._picked)
+
+    def set_axes(self, x: Any = None, y: Any = None) -> None:
+        """Show other parameters. Each axis is `(address, low, high)`, or an address alone."""
+        model = self.live.model
+        named = [axis if isinstance(axis, str) or not axis else axis[0] for axis in (x, y)]
+        spare = (a for name in model.parameters for a in model.addresses(name) if a not in named)
+        axes = [next(spare) if axis is None else axis for axis in (x, y)]
+        axes = [
+            (a, *natural_range(model, str(model.locate_number(a)))) if isinstance(a, str) else a
+            for a in axes
+        ]
+        read = read_plane(axes[0], axes[1], model, (2, 2))
+        limits = [
+            interval(f"the range of {address}", axis[1:] if len(axis) == 3 else (v.min(), v.max()))
+            for axis, (address, v) in zip(axes, read, strict=True)
+        ]
+        with self.quietly():
+            self.addresses = read[0].address, read[1].address
+            for picker, address in zip(self.pickers, self.addresses, strict=True):
+                picker.name.value, entry = model.locate(address)
+                for box, index in zip(picker.indices, entry, strict=False):
+                    box.value = index
+            self.plot.set_labels(*self.addresses)
+            self.plot.set_view(limits[0], limits[1])
+            self._background = None
+            self._model_changed()
+
+    def descend(self, x: float, y: float) -> None:
+        """Train the two parameters from (x, y), as a click does."""
+        with SCREEN:
+            start = self.live.model.replace(dict(zip(self.addresses, (x, y), strict=True)))
+            frozen = {name: np.ones(np.shape(value)) for name, value in start.parameters.items()}
+            for name, entry in map(start.locate, self.addresses):
+                frozen[name][entry] = 0
+            rate = 0.01 * np.diff(self.plot.view).min()
+            settings: dict[str, Any] = {
+                "updates": 300,
+                "learning_rate": (rate, rate, rate / 10),
+                "sequence_length": 10**9,
+            }
+            settings |= self._descent | self._task | {"teacher_forcing": self.alpha.value}
+            trainer = Trainer(start, self._data, frozen=frozen, **settings)
+            earlier = self.descents[1 - _MOST_DESCENTS :]
+
+            def job() -> Iterator[TrainingRun]:
+                while trainer.status == "paused":
+                    trainer.advance(1 + trainer.settings.updates // _FRAMES)
+                    yield trainer.run
+                    rest(0.05)
+
+            def draw(run: TrainingRun) -> None:
+                self.descents = [*earlier, run]
+                self._show_descents()
+                self.live.model = run.model
+
+            self.request(job, draw, "descent")
+
+    def clear(self) -> None:
+        """Forget the descents."""
+        with SCREEN:
+            self.cancel("descent")
+            self.descents = []
+            self._show_descents()
+
+    def _axes(self) -> tuple[tuple[str, float, float], tuple[str, float, float]]:
+        (across, up), (xlim, ylim) = self.addresses, self.plot.view
+        return (across, *xlim), (up, *ylim)
+
+    def _picked(self) -> None:
+        kept = {axis[0]: axis for axis in self._axes()}
+        self.set_axes(*(kept.get(picker.address, picker.address) for picker in self.pickers))
+
+    def _moved(self, x: float, y: float) -> None:
+        self.cancel("descent")
+        self.live.set(dict(zip(self.addresses, (x, y), strict=True)))
+
+    def _model_changed(self) -> None:
+        model = self.live.model
+        self.marker.show(*(model[address] for address in self.addresses))
+        background = model.replace(dict.fromkeys(self.addresses, 1.0))
+        if background != self._background:
+            self._background = background
+            self.clear()
+            self._redraw()
+        else:
+            self._request_section()
+
+    def _alpha_changed(self) -> None:
+        model, axes, alpha = self.live.model, self._axes(), self.alpha.value
+        self._alpha_text.show(f"{alpha:.3f}")
+
+        def job() -> Iterator[Landscape]:
+            for resolution in self._ladder:
+                yield loss_landscape(model, self._data, *axes, alpha, resolution, **self._task)
+
+        self.request(job, lambda landscape: self._paint(landscape, axes[0][1:], axes[1][1:]))
+        self._request_section()
+
+    def _redraw(self) -> None:
+        self._alpha_changed()
+        model, axes = self.live.model, self._axes()
+        self._show_curves(None)
+
+        def job() -> Iterator[BifurcationCurves]:
+            rest(0.15)
+            yield bifurcation_curves(model, *axes, self.max_period, 256, stable_only=True)
+
+        if self.max_period and model.piecewise_linear:
+            self.request(job, self._show_curves, "curves")
+
+    def _request_section(self) -> None:
+        model, (across, up), alpha = self.live.model, self._axes(), self.alpha.value
+        x, y = (model[address] for address in self.addresses)
+        self._cut.show([[[across[1], y], [across[2], y]]])
+
+        def job() -> Iterator[list[Landscape]]:
+            cut = across, (up[0], [y])
+            yield [
+                loss_landscape(model, self._data, *cut, a, self._ladder.full, **self._task)
+                for a in {0: 0, alpha: 0}
+            ]
+
+        def draw(cuts: list[Landscape]) -> None:
+            low, high = _loss_range(cuts[-1].loss, self._typical * 100, _DECADES + 2)
+            lines = [
+                np.column_stack([c.x, np.clip(c.loss[0], low / 1e3, high * 1e3)]) for c in cuts
+            ]
+            self.section_plot.set_labels(f"{across[0]}, at {up[0]} = {y:.3g}", "loss")
+            self.section_plot.set_view(across[1:], (low, high))
+            self._unforced.show(lines[:-1])
+            self.section.show(lines[-1:])
+            self._here.show([[[x, low], [x, high]]])
+            keys = [Key("α = 0", GREY, "―"), Key(f"α = {alpha:g}", INK, "―")]
+            self.section_plot.set_legend(keys[-len(cuts) :])
+
+        self.request(job, draw, "section")
+
+    def _paint(self, landscape: Landscape, xlim: Range, ylim: Range) -> None:
+        self.result = landscape
+        low, high = np.log10(_loss_range(landscape.loss, self._typical, _DECADES))
+        logs = np.log10(np.clip(landscape.loss, 10**low, 10**high))
+        bands = np.minimum((logs - low) / (high - low) * _BANDS, _BANDS - 1).astype(int)
+        bands[~(landscape.loss < 1e6 * max(self._typical, 10**low))] = _BANDS
+        colours = [_shade(share) for share in np.linspace(0, 1, _BANDS)]
+        self._raster.show(bands, [*colours, faded(DIVERGED, 0.35)], xlim, ylim)
+        powers = np.arange(low, high + 0.5)
+        texts = [f"{10**power:g}" for power in powers]
+        texts[0], texts[-1] = f"loss ≤ {texts[0]}", f"≥ {texts[-1]}"
+        shades = map(_shade, np.linspace(0, 1, len(powers)))
+        self._scale = [Key(text, shade) for text, shade in zip(texts, shades, strict=True)]
+        self._scale += [Key("explodes", faded(DIVERGED, 0.35))] * bool((bands == _BANDS).any())
+        self._show_legend()
+
+    def _show_curves(self, curves: BifurcationCurves | None) -> None:
+        self.curves = curves
+        self._curve_layer.show(curves or [])
+        self._show_legend()
+
+    def _show_legend(self) -> None:
+        self.plot.set_legend([*self._scale, *self._curve_layer.keys])
+
+    def _show_descents(self) -> None:
+        paths = [np.column_stack([run.values(a) for a in self.addresses]) for run in self.descents]
+        self.paths.show(paths)
+        self._starts.show([path[0] for path in paths])
+        self._describe(None)
+
+    def _describe(self, point: tuple[float, float] | None) -> None:
+        if point is not None and self.result is not None:
+            column, line = (
+                np.abs(self.result.x - point[0]).argmin(),
+                np.abs(self.result.y - point[1]).argmin(),
+            )
+            place = ", ".join(f"{a} = {v:.3g}" for a, v in zip(self.addresses, point, strict=True))
+            self.note.show(f"{place}: loss {self.result.loss[line, column]:.3g}")
+        elif not self.descents:
+            self.note.show("Click to start a descent. Drag the marker to set the model.")
+        elif (run := self.descents[-1]).status == "diverged":
+            self.note.show(
+                f"The descent overflowed after {len(run.losses)} updates. Try a larger α."
+            )
+        else:
+            fall = f"from {run.losses[0]:.3g} to {run.losses[-1]:.3g} in {len(run.losses)} updates"
+            self.note.show(f"Descent at α = {run.forcing[0]:g}: the loss went {fall}.")
+
+    def settings(self) -> dict[str, Any]:
+        x, y = self._axes()
+        extra = (
+            {"forcing_interval": self._task["forcing_interval"]}
+            if self._task["forcing_interval"] > 1
+            else {}
+        )
+        extra |= {"descent": self._descent} if self._descent else {}
+        return {
+            "x": x,
+            "y": y,
+            "teacher_forcing": self.alpha.value,
+            "max_period": self.max_period,
+            **extra,
+        }
+
+    def code(self) -> str:
+        keywords = "".join(f", {name}={value!r}" for name, value in self.settings().items())
+        inputs = ", inputs=inputs" * (self._task["inputs"] is not None)
+        return f"pw.LossLandscape({self.live.code()}, data{keywords}{inputs})"
+
+
+def _loss_range(loss: Floats, typical: float, decades: int) -> Range:
+    """Whole powers of ten, from the lowest loss to a few times `typical`: the rest is cliff."""
+    finite = loss[(loss > 0) & (loss < 1e200)]
+    least, most = np.log10([finite.min(), finite.max()] if finite.size else [typical] * 2)
+    high = min(np.ceil(most), max(np.ceil(np.log10(typical) + 0.5), np.ceil(least) + 2))
+    return 10 ** np.clip(np.floor(least), high - decades, high - 1), 10**high
+
+
+def _shade(share: float) -> str:
+    stops = np.linspace(0, 1, len(_RAMP))
+    channels = (round(np.interp(share, stops, channel)) for channel in _RAMP.T)
+    return faded("#" + bytes(channels).hex(), 0.55)
