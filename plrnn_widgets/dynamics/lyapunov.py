@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from plrnn_widgets.checks import Floats, frozen, real_array, whole_number
 from plrnn_widgets.dynamics.steppers import (
+    DETUNING,
     matrix_product,
     planar_weights,
     prefers_matrices,

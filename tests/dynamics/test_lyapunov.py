@@ -65,6 +65,15 @@ def test_extreme_slopes(weight):
     np.testing.assert_allclose(pw.lyapunov_spectrum(model, [0, 0], 50), np.log(weight))
 
 
+def test_round_slopes_do_not_collapse_a_chaotic_orbit():
+    spectrum = pw.lyapunov_spectrum(pw.SkewTentMap(1, -2, 1), 0.123, 100_000)
+    assert spectrum.largest == pytest.approx(2 / 3 * np.log(2), abs=0.01)
+
+
+def test_a_start_exactly_on_a_repeller_stays_there():
+    assert pw.lyapunov_spectrum(pw.SkewTentMap(0, 2, -1), 1).largest == pytest.approx(np.log(2))
+
+
 def test_a_diverging_orbit_is_reported():
     spectrum = pw.lyapunov_spectrum(pw.examples.lozi(), [100, 100])
     assert spectrum.diverged
