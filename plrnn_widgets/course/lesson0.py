@@ -24,7 +24,7 @@ def start_of_two_cycle(start: Any) -> Verdict:
     right=[overlapping_cycles()],
     wrong={
         "Only the 2-cycle": overlapping_cycles().replace(a_l=0, a_r=-1.5),
-        "Only the 3-cycle": overlapping_cycles().replace(a_l=0.22, a_r=-3.5),
+        "Only the 3-cycle": overlapping_cycles().replace(a_l=0.5, a_r=-3),
         "Neither": overlapping_cycles().replace(a_l=0, a_r=0),
     },
 )
