@@ -2,6 +2,7 @@
 
 import itertools
 import zlib
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from plrnn_widgets.checks import Floats, frozen
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.models.form import Form
+from plrnn_widgets.parallel import checkpoint, slices
 from plrnn_widgets.results import Result
 
 if TYPE_CHECKING:
@@ -77,39 +79,16 @@ class Linearised(Result):
         """The region of each point, such as ("R", "L", "L") or ("10", "11"). None under tanh."""
         return None if self.form.smooth else spell(self.slopes)
 
-    @cached_property
-    def _scaled_monodromy(self) -> tuple[Floats, int]:
-        """The product as matrix × 2^exponent, since that of a long cycle can overflow."""
-        A, W1, W2 = self.form[:3]
-        product, exponent = None, 0
-        for step, slopes in enumerate(self.slopes):
-            jacobian = A + (W1 * slopes) @ W2
-            product = jacobian if product is None else jacobian @ product
-            if step % 8 == 7:
-                shift = int(np.frexp(np.abs(product).max())[1])
-                product, exponent = np.ldexp(product, -shift), exponent + shift
-        return np.asarray(product), exponent
-
     @property
     def monodromy(self) -> Floats:
         """The Jacobian of one round from `points[0]`: J_k ⋯ J₂ J₁."""
         with np.errstate(over="ignore"):
-            return np.ldexp(*self._scaled_monodromy)
+            return np.ldexp(*_monodromies(self.form, self.slopes[None]))[0]
 
     @cached_property
     def multipliers(self) -> NDArray[np.complex128]:
         """The eigenvalues of the monodromy matrix, largest modulus first."""
-        product, exponent = self._scaled_monodromy
-        values = np.linalg.eigvals(product).astype(complex)
-        values = values[np.lexsort((-values.imag, -np.abs(values)))]
-        with np.errstate(over="ignore", divide="ignore"):
-            values = np.ldexp(values.view(float), exponent).view(complex)
-            if len(values) == 2 and abs(values[1]) < 1e-6 * abs(values[0]):
-                # Rounding has swamped the small one; the determinants still know it.
-                signs, logs = np.linalg.slogdet(self.form.piece(self.slopes)[0])
-                size = np.exp(logs.sum() - np.log(abs(values[0])))
-                values[1] = signs.prod() * np.sign(values[0].real) * size
-        return frozen(values)
+        return _multipliers(self.form, self.slopes[None])[0]
 
     @property
     def spectral_radius(self) -> float:
@@ -214,6 +193,47 @@ class Cycle(Linearised):
     def __repr__(self) -> str:
         name = [] if self.form.smooth else [self.name]
         return f"Cycle({', '.join([*name, f'period {self.period}', self.kind, *self.remarks])})"
+
+
+def with_multipliers(cycles: Iterable[Cycle]) -> Iterator[Cycle]:
+    """The same cycles of one model, with their multipliers computed many at a time."""
+    for period, run in itertools.groupby(cycles, lambda cycle: cycle.period):
+        group = list(run)
+        form = group[0].form
+        for rows in slices(len(group), 1 + 200_000 // (period * form.A.size + form.W1.size)):
+            if pending := [cycle for cycle in group[rows] if "multipliers" not in vars(cycle)]:
+                checkpoint()
+                values = _multipliers(form, np.array([cycle.slopes for cycle in pending]))
+                for cycle, multipliers in zip(pending, values, strict=True):
+                    vars(cycle)["multipliers"] = multipliers
+            yield from group[rows]
+
+
+def _monodromies(form: Form, slopes: NDArray[Any]) -> tuple[Floats, NDArray[np.int64]]:
+    """For slopes (cycles, period, hidden), products as matrix × 2^exponent, against overflow."""
+    exponents = np.zeros((len(slopes), 1, 1), np.int64)
+    products = form.piece(slopes[:, 0])[0]
+    for t in range(1, slopes.shape[1]):
+        products = (form.A + (form.W1 * slopes[:, t, None]) @ form.W2) @ products
+        if t % 8 == 0:
+            shifts = np.frexp(np.abs(products).max(axis=(1, 2), keepdims=True))[1]
+            products, exponents = np.ldexp(products, -shifts), exponents + shifts
+    return products, exponents
+
+
+def _multipliers(form: Form, slopes: NDArray[Any]) -> NDArray[np.complex128]:
+    products, exponents = _monodromies(form, slopes)
+    values = np.linalg.eigvals(products).astype(complex)
+    values = np.take_along_axis(values, np.lexsort((-values.imag, -np.abs(values))), axis=1)
+    with np.errstate(all="ignore"):
+        values = np.ldexp(values.view(float), exponents[:, 0]).view(complex)
+        sizes = np.abs(values)
+        if len(form.A) == 2 and (lost := sizes[:, 1] < 1e-6 * sizes[:, 0]).any():
+            # Rounding has swamped the small multiplier; the determinants still know it.
+            signs, logs = np.linalg.slogdet(form.piece(slopes[lost])[0])
+            small = np.exp(logs.sum(axis=1) - np.log(sizes[lost, 0]))
+            values[lost, 1] = signs.prod(axis=1) * np.sign(values[lost, 0].real) * small
+    return frozen(values)
 
 
 def _one_sided_tendency(form: Form, patterns: Patterns, touching: Patterns) -> int:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from plrnn_widgets.checks import real_array, real_number, whole_number, within_memory
 from plrnn_widgets.dynamics.catalogue import Catalogue, form_of
 from plrnn_widgets.dynamics.complete import search_completely
-from plrnn_widgets.dynamics.cycle import Cycle
+from plrnn_widgets.dynamics.cycle import Cycle, with_multipliers
 from plrnn_widgets.dynamics.itineraries import Batch
 from plrnn_widgets.dynamics.scyfi import Scyfi
 from plrnn_widgets.models.base import Model
@@ -61,7 +61,7 @@ class Cycles(Result):
 
     @property
     def stable(self) -> tuple[Cycle, ...]:
-        return tuple(cycle for cycle in self.cycles if cycle.stable)
+        return tuple(cycle for cycle in with_multipliers(self) if cycle.stable)
 
     @property
     def counts(self) -> list[int]:
@@ -82,7 +82,7 @@ class Cycles(Result):
 
         facts = ["name", "period", "kind", "stable", "spectral_radius"]
         facts += ["on_border", "continuum", "outside_clamp"]
-        rows = [[getattr(cycle, fact) for fact in facts] for cycle in self.cycles]
+        rows = [[getattr(cycle, fact) for fact in facts] for cycle in with_multipliers(self)]
         return pd.DataFrame(rows, columns=facts)
 
 

@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+
+import plrnn_widgets as pw
+
+
+@pytest.fixture
+def inspector():
+    view = pw.CycleInspector(pw.examples.fixed_point_and_three_cycle())
+    view.wait()
+    yield view
+    view.close()
+
+
+def test_it_shows_the_multipliers_of_every_cycle(inspector):
+    assert [cycle.name for cycle in inspector.rows] == ["R", "RRL", "RLL"]
+    assert "regular saddle" in inspector.table.value
+    assert "Complete up to period 8" in inspector.note.text
+    marks = inspector.circle.stable.mark
+    assert marks.x == pytest.approx([-0.75, -0.75, 0.43268, 0.32548], abs=1e-5)
+    assert marks.y == pytest.approx([0.53245, -0.53245, 0, 0], abs=1e-5)
+    marks = inspector.triangle.stable.mark
+    assert (marks.x[0], marks.y[0]) == pytest.approx((-1.5, 0.846))
+    inspector.stable_only.value = True
+    assert [cycle.name for cycle in inspector.rows] == ["R", "RLL"]
+
+
+def test_the_highlight_follows_its_cycle_through_death_and_rebirth(inspector):
+    live = inspector.live
+    inspector.choose("RLL")
+    points = live.highlighted.points
+    for h1, factor in (1.0, 2), (-0.5, None), (0.25, 0.5):
+        live.set(h1=h1)
+        inspector.wait()
+        if factor is None:
+            assert live.highlighted is None
+        else:
+            assert live.highlighted.points == pytest.approx(factor * points)
+    inspector.close()
+    assert live.highlighted is None
+
+
+def test_a_highlight_from_elsewhere_is_shown(inspector):
+    inspector.live.highlighted = pw.find_cycles(inspector.live.model, 3)["RRL"]
+    assert inspector.chosen is inspector.rows[1]
+    assert inspector.table.value.count("pw-chosen") == 1
+    assert inspector.circle.nearest(-0.7, 0.5).name == "R"
+    assert inspector.circle.nearest(1, 1) is None
+
+
+def test_it_says_how_far_a_long_list_is_complete():
+    inspector = pw.CycleInspector(pw.examples.lozi(), 30, budget=0.01)
+    inspector.wait()
+    first = inspector.result.complete_up_to
+    assert f"Complete up to period {first}; longer ones may be missing" in inspector.note.text
+    inspector.search_more()
+    inspector.wait()
+    assert inspector.result.complete_up_to > first
+    assert "150 are listed" in inspector.note.text
+    assert np.abs(inspector.circle.pinned.mark.x) == pytest.approx(1.6)
+    inspector.close()
+
+
+def test_every_model_class(random_model):
+    inspector = pw.CycleInspector(random_model(1), 3, budget=0.01)
+    inspector.wait()
+    assert inspector.table.value.count("<tr") == 1 + len(inspector.result)
+    inspector.close()
+
+
+def test_the_model_may_change_its_size_and_lose_all_cycles(inspector, tmp_path):
+    inspector.choose(0)
+    inspector.savefig(tmp_path / "cycles.svg")
+    inspector.live.model = pw.SkewTentMap(0.5, 2, 1)
+    inspector.wait()
+    assert (inspector.rows, inspector.live.highlighted) == ([], None)
+    assert not len(inspector.circle.stable.mark.x)
+
+
+def test_bad_arguments(inspector):
+    with pytest.raises(ValueError, match="expected a cycle such as"):
+        inspector.choose("LLLL")
+    with pytest.raises(ValueError, match="max_period"):
+        pw.CycleInspector(pw.examples.lozi(), 0)
+    with pytest.raises(ValueError, match="expected a model"):
+        pw.CycleInspector(pw.examples.echo_system())
