@@ -10,12 +10,6 @@ MAX_STEPS = 10_000_000
 MAX_DURATION = 100_000
 
 
-def _positive(name: str, value: float) -> float:
-    if (number := real_number(name, value)) <= 0:
-        raise ValueError(f"{name} must be positive, got {number:g}")
-    return number
-
-
 def _with_noise(clean: Floats, noise: float, seed: int) -> Floats:
     if real_number("noise", noise) < 0:
         raise ValueError(f"noise must be at least 0, got {noise}")
@@ -29,7 +23,9 @@ def _standardised_solution(
 ) -> Floats:  # fmt: skip
     from scipy.integrate import odeint
 
-    steps, dt = whole_number("steps", steps, 2, MAX_STEPS), _positive("dt", dt)
+    steps, dt = whole_number("steps", steps, 2, MAX_STEPS), real_number("dt", dt)
+    if dt < 1e-6:
+        raise ValueError(f"dt must be at least 1e-06, got {dt:g}")
     if steps * dt > MAX_DURATION:
         raise ValueError(f"steps × dt may be at most {MAX_DURATION:,}, got {steps * dt:g}")
     times = np.append(0, transient + dt * np.arange(steps))

@@ -113,7 +113,7 @@ def checkpoint_bifurcations(
     >>> sorted((event.kind, round(event.value)) for event in events)
     [('BCB', 150), ('DFB', 150)]
     """
-    models = list(models)
+    models = [models] if isinstance(models, Model) else list(models)
     if not models:
         raise ValueError("expected at least one model, got none")
     times = real_array(

@@ -31,6 +31,8 @@ class Sensitivity(Result, Mapping[str, Floats]):
     points: Floats
     derivatives: dict[str, Floats]
 
+    __eq__, __hash__ = object.__eq__, object.__hash__  # Mapping's cannot compare arrays
+
     def __getitem__(self, address: str) -> Floats:
         name, entry = self.model.locate(address)
         return self.derivatives[name][(slice(None),) * self.points.ndim + entry]

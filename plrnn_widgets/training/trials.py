@@ -10,6 +10,7 @@ from plrnn_widgets.models.base import Model, require_model
 from plrnn_widgets.results import counted
 
 _SHAPES = "(time, observed) or (trial, time, observed)"
+_TRANSPOSED = f"time seems to run along the wrong axis: expected {_SHAPES}"
 
 
 class Trials(NamedTuple):
@@ -36,6 +37,17 @@ class Trials(NamedTuple):
         trials = _split("data", data)
         for trial in trials:
             _check_shape(model, readout, trial.shape, trials[0].shape[1])
+        steps, columns = trials[0].shape
+        if (
+            readout is None
+            and steps < columns < model.size
+            and len(trials) == 1
+            and np.ndim(data) == 2
+        ):
+            raise ValueError(
+                f"data have {steps} time steps of {columns} units, so {_TRANSPOSED}. "
+                "If that shape is meant, pass it as one trial, data[None]"
+            )
         lengths = np.array([len(trial) for trial in trials])
         bias = model.observe(np.zeros(model.size))[: trials[0].shape[1]]
         x = np.concatenate(trials) - bias
@@ -83,19 +95,18 @@ def _split(name: str, value: Any) -> list[Floats]:
 def _check_shape(model: Model, readout: Floats | None, shape: tuple[int, ...], first: int) -> None:
     steps, columns = shape
     allowed = range(1, model.size + 1) if readout is None else [len(readout)]
-    transposed = f"time seems to run along the wrong axis: expected {_SHAPES}"
     if columns not in allowed:
         wanted = (
             f"at most {counted(model.size, 'column')}, one for each observed unit"
             if readout is None
             else f"{counted(len(readout), 'column')}, one for each row of the readout"
         )
-        hint = f"; {transposed}" if steps in allowed else ""
+        hint = f"; {_TRANSPOSED}" if steps in allowed else ""
         raise ValueError(f"data must have {wanted}, got a trial of shape {shape}{hint}")
     if columns != first:
         raise ValueError(f"all trials must have the same columns, got {first} and {columns}")
     if steps < 2:
-        hint = f"; {transposed}" if columns > 1 else ""
+        hint = f"; {_TRANSPOSED}" if columns > 1 else ""
         raise ValueError(
             f"data must have at least 2 time steps, got a trial of shape {shape}{hint}"
         )

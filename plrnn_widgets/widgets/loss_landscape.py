@@ -105,7 +105,7 @@ class LossLandscape(View):
     def set_axes(self, x: Any = None, y: Any = None) -> None:
         """Show other parameters. Each axis is `(address, low, high)`, or an address alone."""
         model = self.live.model
-        named = [axis if isinstance(axis, str) or not axis else axis[0] for axis in (x, y)]
+        named = [axis[0] if isinstance(axis, tuple | list) and axis else axis for axis in (x, y)]
         spare = (a for name in model.parameters for a in model.addresses(name) if a not in named)
         axes = [next(spare) if axis is None else axis for axis in (x, y)]
         axes = [
@@ -135,10 +135,10 @@ class LossLandscape(View):
             frozen = {name: np.ones(np.shape(value)) for name, value in start.parameters.items()}
             for name, entry in map(start.locate, self.addresses):
                 frozen[name][entry] = 0
-            rate = 0.01 * np.diff(self.plot.view).min()
+            rate = 0.015 * np.sqrt(np.diff(self.plot.view).prod())
             settings: dict[str, Any] = {
                 "updates": 300,
-                "learning_rate": (rate, rate, rate / 10),
+                "learning_rate": (rate, rate, rate, rate / 20),
                 "sequence_length": 10**9,
             }
             settings |= self._descent | self._task | {"teacher_forcing": self.alpha.value}

@@ -76,7 +76,9 @@ class TrainingMonitor(View):
         self._data, self._settings = data, settings
         self._task: dict[str, Any] = {"inputs": inputs, "frozen": frozen}
         strengths = list(teacher_forcing) if np.ndim(teacher_forcing) else [teacher_forcing]
-        fresh = [self._fresh(alpha) for alpha in strengths or [None]]
+        if not strengths:
+            raise ValueError("expected at least one value of teacher_forcing, got none")
+        fresh = [self._fresh(alpha) for alpha in strengths]
         self._trials = fresh[0].trainer.trials  # type: ignore[union-attr]
         self._entries = [self._adopted(run) for run in runs] or fresh
         self._training = self._analysing = False

@@ -130,6 +130,13 @@ def test_bad_input_names_the_cause(data, options, message):
         pw.loss_and_gradient(pw.PLRNN.random(2, inputs=1), data, **options)
 
 
+def test_transposed_data_are_noticed_even_if_the_network_has_units_enough():
+    model = pw.PLRNN.random(40)
+    with pytest.raises(ValueError, match="wrong axis"):
+        pw.loss_and_gradient(model, noise(3, 30))
+    assert np.isfinite(pw.loss_and_gradient(model, noise(3, 30)[None])[0])
+
+
 def test_a_readout_sets_the_columns_and_must_be_linear():
     model = dataclasses.replace(pw.PLRNN.random(2), readout=noise(3, 2))
     with pytest.raises(ValueError, match="3 columns, one for each row of the readout"):

@@ -65,7 +65,7 @@ def test_a_driven_teacher_is_recovered_from_trials_of_different_lengths():
     inputs = [normal(size=(steps, 1)) for steps in (8, 30, 60)]
     data = [teacher.orbit(normal(size=2), len(s), s) for s in inputs]
     start = pw.PLRNN.random(2, 6, inputs=1)
-    run = pw.train(start, data, 0.5, 1000, inputs=inputs, sequence_length=20)
+    run = pw.train(start, data, 0.5, 3000, inputs=inputs, sequence_length=20)
     np.testing.assert_allclose(run.model.C, teacher.C, atol=1e-2)
 
 
