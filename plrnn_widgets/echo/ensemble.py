@@ -101,7 +101,7 @@ class Ensemble:
 
     def clusters(self, cutoff: float) -> Indices:
         """The number of single-linkage clusters in each cell."""
-        return self.count(self.link(cutoff) == np.arange(len(self.ids)))
+        return self.count(self.link(cutoff, ESCAPED) == np.arange(len(self.ids)))
 
     def advance(self, drive: Drive, window: slice, watch: bool, record: bool) -> Floats:
         """Move through a window and return the trail, which is empty unless `record`."""
@@ -158,7 +158,7 @@ class Ensemble:
         weak = self.count((self.growth[self.ids] > CONTRACTED) & ~np.isnan(exponents)) > 0
         faults = {
             Verdict.UNDERSAMPLED: undersampled(self.count(members == 1), self.per_cell),
-            Verdict.TRANSIENT: several & (weak | self._closing()),
+            Verdict.TRANSIENT: several & (weak | ((several & ~weak).any() and self._closing())),
             Verdict.NEUTRAL: self.count(exponents > -NEUTRAL) > 0,
             Verdict.CHAOTIC: self.count(exponents > NEUTRAL) > 0,
             Verdict.DIVERGED: (self.leaders < 0).reshape(len(self.scale), -1).any(axis=1),

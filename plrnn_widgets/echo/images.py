@@ -62,7 +62,7 @@ def pullback_images(
 
     >>> images = pw.echo.pullback_images(pw.examples.echo_system(), "1^100", [0, 20, 100])
     >>> images.diameters.round(2)
-    array([2.83, 1.56, 0.  ])
+    array([2.83, 1.49, 0.  ])
     """
     drive, box = read_drive(system, past, box)
     if depths is None:

@@ -114,7 +114,7 @@ def function_step(functions: tuple[Callable[[Any], Any], ...], scalar: bool) -> 
 
     def step(z: Floats, _: Floats, symbols: Symbols) -> Floats:
         states = z[0].tolist() if scalar else z.T.copy()
-        images = list(map(apply, symbols.tolist(), states, np.isfinite(z).all(axis=0).tolist()))
+        images = list(map(apply, symbols.tolist(), states, np.all(np.isfinite(z), axis=0).tolist()))
         try:
             return np.reshape(images, z.shape[::-1]).T.astype(np.float64, "C", "same_kind")
         except (TypeError, ValueError):

@@ -22,7 +22,7 @@ class ShiftGraph(W.VBox):
     def __init__(self, view: View) -> None:
         self.canvas, self.note = view.canvas("", "", 330), Note(lines=2)
         self.canvas.x_axis.visible = self.canvas.y_axis.visible = False
-        self.canvas.figure.layout.margin = "4px auto"
+        self.canvas.figure.layout.margin, self.canvas.figure.layout.max_width = "4px auto", "100%"
         self.canvas.figure.layout.width = self.canvas.figure.layout.height = "320px"
         self.canvas.set_view((-1.35, 1.35), (-1.35, 1.35))
         self._arrows, self._skips = self.canvas.curves(), self.canvas.curves(style="dotted")

@@ -20,7 +20,7 @@ _CELLS = 40
 _PIXELS = 480
 _PATIENCE = 15.0  # nominal seconds for the finest map
 _INDEX_COLOURS = [faded(GREY, 0.3), *(faded(category_colour(k), 0.75) for k in (6, 5, 4, 3, 2))]
-_INDEX_NAMES = ["not settled", "index 1", "index 2", "index 3", "index 4", "index 5 or more"]
+_INDEX_NAMES = ["no index", "index 1", "index 2", "index 3", "index 4", "index 5 or more"]
 
 
 def default_axes(experiment: Experiment) -> tuple[str, str]:

@@ -45,7 +45,7 @@ class Run:
     @property
     def colours(self) -> list[str]:
         """The colour of each start: that of the response or cluster in which it ends."""
-        return [DIVERGED if k < 0 else category_colour(k) for k in self.result.labels]
+        return [DIVERGED if k < 0 else _colour(k) for k in self.result.labels]
 
     def limits(self, axis: int) -> Range:
         """A range for the starts and the orbits, but not for a flight to infinity."""
@@ -58,7 +58,7 @@ class Run:
         result = self.result
         noun = "response" if result.settled else "cluster"
         keys = [
-            Key(f"{noun} {k + 1}: {response.share:.0%}", category_colour(k), "●")
+            Key(f"{noun} {k + 1}: {response.share:.0%}", _colour(k), "●")
             for k, response in enumerate(result.responses)
         ]
         if len(keys) > _MOST_KEYS:
@@ -66,6 +66,11 @@ class Run:
         return keys + [Key(f"diverged: {result.diverged:.0%}", DIVERGED, "●")] * (
             result.diverged > 0
         )
+
+
+def _colour(label: int) -> str:
+    """Blue first and then pink, like two coexisting fixed points in a phase portrait."""
+    return category_colour(1 - label if label < 2 else label)
 
 
 def _plane(system: SwitchedSystem, symbols: Symbols, seed: int) -> Plane:
@@ -150,6 +155,7 @@ class TimePlots(W.VBox):
         greys = [symbol_colour(i, run.n_symbols) for i in range(run.n_symbols)]
         self._strip.show(strip[None], greys, (first, last), (high, top))
         self._window.show(np.zeros((1, 1)), [faded(GREY, 0.2)], (first, last), self.count.view[1])
+        self._orbits.mark.opacities = [0.4 if len(run.result.responses) > 10 else 1]
         values = run.paths[first : last + 1, :, axis]
         self._orbits.show(_visible_parts(values, first, run.result.labels, high - low), run.colours)
         self.move_cursor(self._time)

@@ -25,7 +25,7 @@ from plrnn_widgets.widgets.sliders import ParameterSliders, Slider
 
 MAX_STEPS = 100_000
 TABS = ("States", "Map", "Graph")
-_MOST_WORDS = 8
+_MOST_WORDS = 6
 
 
 class EchoIndexPanel(View):
