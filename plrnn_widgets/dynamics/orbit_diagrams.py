@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from plrnn_widgets.checks import Floats, frozen, real_array, whole_number, within_memory
 from plrnn_widgets.dynamics.attractors import read_starts, sample_starts
 from plrnn_widgets.dynamics.scouting import natural_scale
+from plrnn_widgets.dynamics.steppers import step_cost
 from plrnn_widgets.dynamics.sweeps import Sweep
 from plrnn_widgets.jit import kernel
 from plrnn_widgets.models.addresses import read_axis
@@ -191,7 +192,9 @@ def _first_states(ends: list[Model], values: int, starts: Any, seed: int) -> Flo
         within_memory("the starts", values * states.size)
         return np.tile(states, (values, 1))
     each = (
-        int(np.clip(2048 // values, 3, 128)) if starts is None else whole_number("starts", starts)
+        int(np.clip(min(2048, 2e6 // step_cost(ends[0])) // values, 3, 128))
+        if starts is None
+        else whole_number("starts", starts)
     )
     samples = [
         sample_starts(end, -(-each * values // 2), 2 * seed + i) for i, end in enumerate(ends)
@@ -220,7 +223,7 @@ class _Run(NamedTuple):
     def lanes(self) -> int:
         """How many orbits make a block."""
         return int(
-            np.clip(3000 // self.sweep.cost // 8 * 8, 120 if self.sweep.cost < 5000 else 32, 1000)
+            np.clip(3000 // self.sweep.cost // 8 * 8, 120 if self.sweep.cost < 5000 else 64, 1000)
         )
 
 

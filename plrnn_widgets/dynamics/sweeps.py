@@ -1,12 +1,18 @@
 """Stepping many states at once, each at its own value of one parameter."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from plrnn_widgets.checks import Floats
 from plrnn_widgets.dynamics.families import Family
-from plrnn_widgets.dynamics.steppers import DETUNING, planar_weights
+from plrnn_widgets.dynamics.steppers import (
+    DETUNING,
+    matrix_product,
+    planar_weights,
+    prefers_matrices,
+)
 from plrnn_widgets.jit import kernel
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.models.form import Form
@@ -29,6 +35,7 @@ class Sweep(NamedTuple):
     weight_rates: Floats
     bias_rates: Floats
     planar: tuple[Row, ...]  # the two rows of `planar_weights` and their rates, if they apply
+    forms: tuple[Form, ...]  # the form at zero and its rate, if BLAS is to step them
 
     @classmethod
     def of(cls, model: Model, address: str, values: Floats) -> Self:
@@ -47,7 +54,8 @@ class Sweep(NamedTuple):
         if not (wiring.smooth or rate.W2.any() or rate.h2.any()) and planar_weights(base).size:
             both = np.vstack([planar_weights(base), planar_weights(rate._replace(W2=base.W2))])
             planar = tuple(map(tuple, both.tolist()))
-        return cls(wiring, weight_rates, np.append(rate.h2, rate.h1), planar)
+        forms = (base, rate) if prefers_matrices(model) else ()
+        return cls(wiring, weight_rates, np.append(rate.h2, rate.h1), planar, forms)
 
     @property
     def cost(self) -> int:
@@ -77,6 +85,8 @@ class Sweep(NamedTuple):
         self, values: Floats, states: Floats, steps: int, history: Floats, probes: Floats,
         tangents: Floats,
     ) -> Floats:  # fmt: skip
+        if self.forms:
+            return self._run_matrices(values, states, steps, history, probes, tangents)
         (size, lanes), measured = states.shape, tangents.shape[1]
         padded = -(-lanes // 4) * 4  # whole vectors
         values = np.append(values, np.zeros(padded - lanes))
@@ -93,6 +103,41 @@ class Sweep(NamedTuple):
                 _run(self.wiring, self.weight_rates, self.bias_rates, *job)
         states[:], tangents[:] = signals[:size, :lanes], changes[: len(tangents), :measured]
         return growth[:, :lanes]
+
+    def _run_matrices(
+        self, values: Floats, states: Floats, steps: int, history: Floats, probes: Floats,
+        tangents: Floats,
+    ) -> Floats:  # fmt: skip
+        (base, rate), column = self.forms, values[:, None]
+        A, W1, W2 = (_varying_product(base[i], rate[i], column) for i in range(3))
+        h1, h2 = base.h1 + column * rate.h1, base.h2 + column * rate.h2
+        z, dz, growth = states.T, tangents.T, np.zeros((3, len(values)))
+        growth[1] = 1
+        with np.errstate(all="ignore"):
+            for t in range(steps):
+                checkpoint()
+                arguments = W2(z) + h2
+                activity = np.tanh(arguments) if self.wiring.smooth else arguments.clip(0)
+                z = A(z) + W1(activity) + h1
+                if len(history):
+                    history[t] = probes @ z.T
+                if dz.size:
+                    dz = A(dz) + W1(
+                        W2(dz) * (1 - activity**2 if self.wiring.smooth else activity > 0)
+                    )
+                    lengths = np.abs(dz).sum(axis=1)
+                    growth[0] += np.log(lengths)
+                    dz /= lengths.clip(1e-300)[:, None]
+        states[:], tangents[:] = z.T, dz.T
+        return growth
+
+
+def _varying_product(base: Floats, rate: Floats, values: Floats) -> Callable[[Floats], Floats]:
+    """`matrix_product` with base + value × rate, for a column of one value for each row."""
+    product, used = matrix_product(base), np.flatnonzero(rate.any(axis=0))
+    if not len(used):
+        return product
+    return lambda rows: product(rows) + (values * rows[:, used]) @ rate[:, used].T
 
 
 @kernel(fastmath={"contract"})

@@ -58,6 +58,19 @@ def test_any_parameter_of_any_model(random_model):
         assert ((diagram.count > 0) | diagram.diverged).all()
 
 
+@pytest.mark.parametrize("address", ["W[0,1]", "bias"])
+def test_a_large_network(address):
+    model = pw.EchoStateNetwork.random(70, spectral_radius=0.5).replace(bias=0.1)
+    diagram = pw.orbit_diagram(model, address, [-0.3, 0.3], 100, starts=2)
+    assert diagram.periods.tolist() == [1, 1]
+    for value, orbit, exponent in zip(
+        diagram.values, diagram.orbits, diagram.exponents, strict=True
+    ):
+        point = find_attractors(model.replace({address: value}), 2)[0]
+        assert orbit[0] == pytest.approx(point.points[0, 0])
+        assert exponent == pytest.approx(point.lyapunov, abs=0.01)
+
+
 def test_chaos_is_one_row_with_a_positive_exponent():
     diagram = pw.orbit_diagram(pw.examples.lozi(), "h1", np.linspace(1, 2, 50), keep=30)
     assert diagram.orbits.shape == (50, 30)
