@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import plrnn_widgets as pw
+from plrnn_widgets.widgets.scyfi_stepper import ScyfiStepper
 
 
 @pytest.fixture
@@ -84,3 +85,19 @@ def test_bad_arguments(inspector):
         pw.CycleInspector(pw.examples.lozi(), 0)
     with pytest.raises(ValueError, match="expected a model"):
         pw.CycleInspector(pw.examples.echo_system())
+
+
+def test_the_stepper_shows_one_solve_at_a_time():
+    stepper = ScyfiStepper(pw.PlanarMap(0.5, -0.5, 0, 0, 0, 0.5, 1.5, 1), start=[-1, 0])
+    stepper.wait()
+    assert (stepper.virtual.mark.x.tolist(), len(stepper.real.mark.x)) == ([3], 0)
+    assert "It is virtual" in stepper.note.text
+    stepper.solve.value = 2
+    assert stepper.real.mark.x == pytest.approx([1])
+    stepper.live.set(a_r=2)
+    stepper.wait()
+    stepper.solve.value = 2
+    assert "loop for ever" in stepper.note.text
+    stepper.close()
+    with pytest.raises(ValueError, match="two units"):
+        ScyfiStepper(pw.examples.skew_tent())

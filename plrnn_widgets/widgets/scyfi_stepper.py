@@ -1,0 +1,115 @@
+"""SCYFI's search for a fixed point of a planar network, one solve at a time."""
+
+from typing import Any
+
+import ipywidgets as W
+import numpy as np
+from numpy.typing import ArrayLike
+
+from plrnn_widgets.checks import interval, real_array
+from plrnn_widgets.dynamics.cycle import spell
+from plrnn_widgets.dynamics.plane import Plane
+from plrnn_widgets.dynamics.scyfi import ScyfiTrace, scyfi_trace
+from plrnn_widgets.models.base import Model, require_model
+from plrnn_widgets.widgets.base import Note, View, controls
+from plrnn_widgets.widgets.canvas import Key
+from plrnn_widgets.widgets.layers import Range
+from plrnn_widgets.widgets.palette import GREY, INK, UNDECIDED, faded, period_colour
+from plrnn_widgets.widgets.portrait_geometry import borders
+from plrnn_widgets.widgets.runner import SCREEN
+
+_CELLS = 400
+_REGION, _POINT = period_colour(2), period_colour(1)
+
+
+class ScyfiStepper(View):
+    """Click to start SCYFI in a region, then step through its solves. `result` is the trace.
+
+    >>> stepper = ScyfiStepper(pw.examples.lozi(), start=[1, 0])
+    >>> stepper.wait()
+    >>> stepper.result
+    ScyfiTrace(1 solve, cycle)
+    """
+
+    def __init__(
+        self, model: Any, start: ArrayLike = (0, 0), xlim: Range = (-3, 3), ylim: Range = (-3, 3)
+    ) -> None:
+        super().__init__(model, "SCYFI, step by step")
+        self.plot = self.canvas("z₁", "z₂", height=360)
+        self.plot.set_view(interval("xlim", xlim), interval("ylim", ylim))
+        self.plot.layout.max_width = "640px"
+        self._region = self.plot.raster(pixelated=False)
+        self._borders = self.plot.curves(GREY, width=1.2, style="dashed")
+        self._path = self.plot.curves()
+        self._start = self.plot.points(marker="diamond")
+        self.virtual = self.plot.points(_POINT, size=90, filled=False)
+        self.real = self.plot.points(_POINT, size=130)
+        self._numbers = self.plot.texts(size=14, align="start")
+        self.plot.set_legend(
+            [
+                Key("start", INK, "◆"),
+                Key("region assumed", _REGION),
+                Key("virtual", _POINT, "○"),
+                Key("real fixed point", _POINT, "●"),
+            ]
+        )
+        self.solve = W.IntSlider(1, min=1, max=1, description="solve")
+        self._next = self.button(
+            "Next solve", lambda: setattr(self.solve, "value", self.solve.value + 1)
+        )
+        self.note = Note(lines=2)
+        self.arrange(controls(self._next, self.solve), self.plot, self.note)
+        self.start_at(start)
+        self.plot.on_click(lambda x, y: self.start_at([x, y]))
+        self.watch(self.solve, self._draw)
+        self.watch(self.live, lambda: self.start_at(self.start), "model")
+
+    def start_at(self, point: ArrayLike) -> None:
+        """Begin in the region of this point, as a click does."""
+        model = require_model(self.live.model, piecewise_linear=True)
+        if model.size != 2:
+            raise ValueError(f"expected a model of two units, got {model!r}")
+        with SCREEN:
+            self.start = real_array("start", point, (2,))
+            pattern = model.form.arguments(self.start[None]) > 0
+            self.request(lambda: [(model, scyfi_trace(model, start=pattern))], self._show)
+
+    def settings(self) -> dict[str, Any]:
+        return dict(
+            zip(("start", "xlim", "ylim"), (self.start.tolist(), *self.plot.view), strict=True)
+        )
+
+    def _show(self, found: tuple[Model, ScyfiTrace]) -> None:
+        self._model, self.result = found
+        self._borders.show(list(borders(self._model, Plane.of_units(2), *self.plot.view)))
+        with self.quietly():
+            self.solve.value, self.solve.max = 1, len(self.result)
+        self._draw()
+
+    def _draw(self) -> None:
+        trace, count, form = self.result, self.solve.value, self._model.form
+        xlim, ylim = self.plot.view
+        grid = np.stack(np.meshgrid(np.linspace(*xlim, _CELLS), np.linspace(*ylim, _CELLS)), -1)
+        inside = ((form.arguments(grid) > 0) == trace.patterns[count - 1, 0]).all(axis=-1)
+        self._region.show(inside, [UNDECIDED, faded(_REGION)], xlim, ylim)
+        points, last = trace.points[:count, 0], count == len(trace)
+        virtual = count - (last and trace.outcome == "cycle")
+        self._start.show(self.start)
+        self._path.show([np.vstack([self.start, points])])
+        self.virtual.show(points[:virtual])
+        self.real.show(points[virtual:])
+        self._numbers.show(
+            points + 0.02 * np.ptp([xlim, ylim], axis=1), texts=[str(i + 1) for i in range(count)]
+        )
+        self._next.disabled = last
+
+        (lands,) = spell(form.arguments(points[-1:]) > 0)
+        found = f"gives ({points[-1, 0]:.2f}, {points[-1, 1]:.2f}), which lies in region {lands}."
+        verdict = {
+            None: f"{found} It is virtual, so assume that region next.",
+            "cycle": f"{found} That is the region assumed, so this is a real fixed point.",
+            "loop": f"{found} That region was tried before, so the walk would loop for ever.",
+            "singular": "has no single solution, so the walk ends.",
+            "gave up": f"{found} The walk has used up its solves.",
+        }[trace.outcome if last else None]
+        self.note.show(f"Solve {count}: region {trace.itineraries[count - 1]} {verdict}")
