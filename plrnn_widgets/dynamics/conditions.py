@@ -89,8 +89,8 @@ class Conditions(ABC):
             values[here] = self.numerators[here, indices[here] - FIRST_BCB]
         return values
 
-    def may_hold(self, stable_only: bool = False) -> NDArray[np.bool_]:
-        """In which cells of a grid of values each condition is met at one corner at least."""
+    def unmet(self, stable_only: bool = False) -> NDArray[np.int64]:
+        """For each cell of a grid of values: how many conditions are met at none of its corners."""
         signed = np.where(self.patterns.ravel(), 1.0, -1.0) * self.numerators
         signed = np.concatenate([self.at_plus_one[..., None], signed], axis=-1)
         if stable_only:
@@ -98,7 +98,7 @@ class Conditions(ABC):
         met = np.stack([signed >= 0] if stable_only else [signed >= 0, signed <= 0])
         for axis in range(1, met.ndim - 1):
             met = np.delete(met, 0, axis) | np.delete(met, -1, axis)
-        return met.all(axis=-1).any(axis=0)
+        return met.shape[-1] - np.count_nonzero(met, axis=-1).max(axis=0)
 
     def cause(self) -> NDArray[np.int64]:
         """For close pairs of values along the first axis: which function's zero lies between.
@@ -127,7 +127,7 @@ def seconds_per_value(family: Family, period: int) -> float:
     if family.one_border:
         return 3e-8 * (period + 2)
     size, hidden = family.size, family.hidden
-    products = period * (2e-7 + 1e-10 * size**2 * (size + hidden) + 4e-9 * size * hidden)
+    products = period * (2e-7 + 1e-10 * size**2 * (size + hidden) + 1e-8 * (size + 2) * hidden)
     return 2e-6 + 2e-7 * size**2 + 1.5e-9 * size**3 + products
 
 

@@ -186,7 +186,7 @@ def _curves_of(family: Family, window: Box, stable_only: bool, job: tuple[Key, B
     cells = (4 + finest * np.diff(box) / np.diff(window)).ravel().astype(int)
     grid = _Grid(family, patterns_of(job[0]), box, cells)
     on_grid = grid.at(np.arange(cells[0] + 1.0), np.arange(cells[1] + 1.0)[:, None])
-    possible = np.pad(on_grid.may_hold(stable_only), 1)
+    possible = np.pad(on_grid.unmet(stable_only) == 0, 1)
     corners = possible[1:, 1:] | possible[1:, :-1] | possible[:-1, 1:] | possible[:-1, :-1]
     corners &= np.isfinite(on_grid.functions).all(axis=-1)
     positive = on_grid.functions[corners] > 0

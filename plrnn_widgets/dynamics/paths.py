@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats
 from plrnn_widgets.dynamics.conditions import (
@@ -110,14 +111,15 @@ class Leg:
         values = self._grid(len(patterns))
         grid = conditions(self.family, patterns, values)
         for _ in range(3):
-            if not len(dips := _dips(values, grid.functions)):
+            close = (grid.unmet() <= 2) | self.family.one_border
+            if not len(dips := _dips(values, grid.functions, close[1:] | close[:-1])):
                 break
             values = np.union1d(values, dips)
             grid = conditions(self.family, patterns, values)
         inside, done = np.ones(len(values) - 1, bool), []
         while True:
             changed = np.diff(grid.functions > 0, axis=0)
-            cells = np.flatnonzero(inside & changed.any(axis=1) & grid.may_hold())
+            cells = np.flatnonzero(inside & changed.any(axis=1) & (grid.unmet() == 0))
             ends = values[cells[:, None] + [0, 1]]
             wide = ends[:, 1] - ends[:, 0] > self.precision(ends[:, 0])
             done.append(ends[~wide])
@@ -174,12 +176,12 @@ class Leg:
         return [key_of(other)]
 
 
-def _dips(values: Floats, functions: Floats) -> Floats:
+def _dips(values: Floats, functions: Floats, wanted: NDArray[np.bool_]) -> Floats:
     """Where a parabola through three values of one sign suggests two zeros between them."""
     with np.errstate(all="ignore"):
         size, sign = np.abs(functions), np.sign(functions)
         lowest = (size[1:-1] < size[:-2]) & (size[1:-1] <= size[2:]) & (sign[:-2] == sign[2:])
-        i, j = np.nonzero(lowest & (sign[1:-1] == sign[2:]))
+        i, j = np.nonzero(wanted[:, None] & lowest & (sign[1:-1] == sign[2:]))
         a, b, c = values[i], values[i + 1], values[i + 2]
         falling, rising = (
             (size[i + 1, j] - size[i, j]) / (b - a),

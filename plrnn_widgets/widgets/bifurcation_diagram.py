@@ -1,27 +1,22 @@
 """Attractors, exact branches and named events along one parameter."""
 
 import itertools
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import ipywidgets as W
 import numpy as np
 
 from plrnn_widgets.checks import Floats, interval, whole_number
-from plrnn_widgets.dynamics.bifurcations import find_bifurcations
-from plrnn_widgets.dynamics.conditions import seconds_per_value
 from plrnn_widgets.dynamics.events import Bifurcation, Bifurcations, Branch
-from plrnn_widgets.dynamics.orbit_diagrams import OrbitDiagram, orbit_diagram
 from plrnn_widgets.dynamics.plane import unit_name
 from plrnn_widgets.dynamics.regions import MAX_PERIOD
-from plrnn_widgets.models.addresses import cell_centres
 from plrnn_widgets.models.base import Model, require_model
 from plrnn_widgets.widgets.base import Note, View, controls, discard
 from plrnn_widgets.widgets.canvas import Key, padded_range
 from plrnn_widgets.widgets.curve_layer import Label, fits
+from plrnn_widgets.widgets.diagram_stages import Stage, stages, vertical_range
 from plrnn_widgets.widgets.layers import Range
 from plrnn_widgets.widgets.palette import APERIODIC, GREY, INK, LONG_PERIOD, PERIODS, period_colour
-from plrnn_widgets.widgets.runner import rest
 from plrnn_widgets.widgets.scan_controls import (
     ParameterChooser,
     differs_only_in,
@@ -32,16 +27,8 @@ from plrnn_widgets.widgets.scan_controls import (
     telling_parameters,
 )
 
-_VALUES, _ROWS = 600, 300  # the orbit diagram's raster
-_MOST_BRANCHES = 400
+_ROWS = 300  # of the orbit diagram's raster
 _NEAR = 0.012  # of the view: an event this close to the pointer is described
-
-
-class _Exact(NamedTuple):
-    """The events, and each branch with its lines of shape (period, points, 2)."""
-
-    events: Bifurcations
-    lines: list[tuple[Branch, Floats]]
 
 
 class BifurcationDiagram(View):
@@ -175,32 +162,15 @@ class BifurcationDiagram(View):
         address, limits = self._address, self.plot.view[0]
         unit, max_period = self.unit.value, self.max_period.value
 
-        def job() -> Iterator[tuple[OrbitDiagram, _Exact | None]]:
-            weights = len(model.wiring.weights) + 10 * model.wiring.hidden * model.form.smooth
-            finest = int(np.clip(1e6 / (weights + 1), 24, _VALUES))
-            first = int(np.clip(3e3 / (weights + 1), 6, _VALUES // 4))
-            orbits = orbit_diagram(
-                model, address, cell_centres(*limits, first), 300, 100, unit=unit
-            )
-            if model.form.W1.size > 2 or max_period > 6:
-                yield orbits, None
-                rest(0.1)
-            exact = (
-                _exact(model, address, limits, max_period, unit) if model.piecewise_linear else None
-            )
-            yield orbits, exact
-            for count in sorted({max(finest // 4, first), finest} - {first}):
-                yield orbit_diagram(model, address, cell_centres(*limits, count), unit=unit), exact
-
-        def draw(found: tuple[OrbitDiagram, _Exact | None]) -> None:
-            self.result, (self.events, self._lines) = found[0], found[1] or (None, [])
+        def draw(stage: Stage) -> None:
+            self.result, self.events, self._lines = stage
             if self._ylim is None:
-                self.plot.set_view(limits, _vertical_range(model, self.result, self._lines))
+                self.plot.set_view(limits, vertical_range(model, stage))
                 self._home = self.plot.view
             self._draw()
 
         self._show_cursor()
-        self.request(job, draw)
+        self.request(lambda: stages(model, address, limits, max_period, unit), draw)
 
     def _draw(self) -> None:
         keys = self._draw_orbits() + self._draw_branches()
@@ -313,34 +283,3 @@ def _driven_unit(model: Model, address: str) -> int:
     """The unit that a weight or a bias feeds, and otherwise the first."""
     name, entry = model.locate(address)
     return entry[0] if entry and name in ("A", "W", "W1", "W_in", "C", "h", "h1", "bias") else 0
-
-
-def _exact(model: Model, address: str, limits: Range, max_period: int, unit: int) -> _Exact:
-    """Branches are sampled more densely at their ends, where they may run off to infinity."""
-    events, lines = find_bifurcations(model, address, *limits, max_period, budget=0.3), []
-    for branch in sorted(events.branches, key=lambda branch: not branch.stable)[:_MOST_BRANCHES]:
-        affordable = 0.2 / seconds_per_value(branch.path.legs[0].family, branch.period)
-        count = 6 + int(min(affordable, 120) * (branch.high - branch.low) / (limits[1] - limits[0]))
-        fractions = (0.5 - np.cos(np.linspace(0, np.pi, count)) / 2).clip(1e-6, 1 - 1e-6)
-        values = branch.low + fractions * (branch.high - branch.low)
-        heights = branch.points(values)[..., unit].T
-        lines.append((branch, np.stack(np.broadcast_arrays(values, heights), axis=-1)))
-    return _Exact(events, lines)
-
-
-def _vertical_range(
-    model: Model, diagram: OrbitDiagram, lines: list[tuple[Branch, Floats]]
-) -> Range:
-    """A range that holds the attractors, but for those that run off to infinity."""
-    heights = diagram.orbits
-    if not len(heights):
-        heights = np.concatenate([np.zeros(1), *(line[:, 2:-2, 1].ravel() for _, line in lines)])[
-            :, None
-        ]
-    lows, highs = np.nanmin(heights, axis=1), np.nanmax(heights, axis=1)
-    low, high = np.nanquantile(lows, 0.2), np.nanquantile(highs, 0.8)
-    reach = 0.8 * (high - low)
-    ends = max(np.nanmin(lows), low - reach), min(np.nanmax(highs), high + reach)
-    low, high = padded_range(ends, 0.14, least=0.01 * (np.abs(model.form.h1).max() or 1))
-    step = 10 ** np.floor(np.log10((high - low) / 4))
-    return float(step * np.floor(low / step)), float(step * np.ceil(high / step))
