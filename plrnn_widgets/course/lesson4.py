@@ -21,7 +21,7 @@ def _share(model: Model, starts: Floats, point: Floats, steps: int = 500) -> flo
     wrong={
         "other": lambda *given: 1 - _share(*given),
         "count": lambda model, starts, point: len(starts) * _share(model, starts, point),
-        "longer": lambda *given: _share(*given, steps=20),
+        "longer": lambda model, starts, point: _share(model, starts, point, 20),
         "last state": lambda *_: 0.5,
     },
 )

@@ -142,7 +142,7 @@ def find_attractors(
     `starts` is an array (n, M), or how many to sample on the model's own scale: by default 512,
     and fewer for a large network. The rest is as in `find_basins`.
 
-    >>> pw.find_attractors(pw.examples.two_and_three_cycle())
+    >>> find_attractors(pw.examples.two_and_three_cycle())
     Attractors(512 starts: 2-cycle RL, 3-cycle RLL)
     """
     if starts is None:
@@ -162,8 +162,8 @@ def match_attractors(old: Sequence[Attractor], new: Sequence[Attractor]) -> list
     A cycle continues the one with its itinerary. Otherwise two attractors must be each other's
     nearest, and either have one period or lie closer than half their own size.
 
-    >>> before = pw.find_attractors(pw.examples.fixed_point_and_three_cycle())
-    >>> match_attractors(before, pw.find_attractors(pw.examples.two_and_three_cycle()))
+    >>> before = find_attractors(pw.examples.fixed_point_and_three_cycle())
+    >>> match_attractors(before, find_attractors(pw.examples.two_and_three_cycle()))
     [None, 1]
     """
     distances = np.full((len(new), len(old)), np.inf)

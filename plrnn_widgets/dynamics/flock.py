@@ -5,16 +5,17 @@ from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats
 from plrnn_widgets.dynamics.steppers import (
-    advance,
+    advance_narrow,
+    advance_planar,
     matrix_step,
-    packed_weights,
     prefers_matrices,
     step_cost,
+    tuned_weights,
 )
 from plrnn_widgets.dynamics.traps import Traps, find_traps
 from plrnn_widgets.jit import kernel
 from plrnn_widgets.models.base import Model
-from plrnn_widgets.models.stepping import Wiring
+from plrnn_widgets.models.stepping import Wiring, step_block
 from plrnn_widgets.parallel import checkpoint, slices, spread
 
 DIVERGED = -1
@@ -33,7 +34,7 @@ class Flock:
     def __init__(self, model: Model, bound: float) -> None:
         self.model, self.bound = model, bound
         self.cost = step_cost(model)
-        self._packed = packed_weights(model.form)
+        self._weights = tuned_weights(model)
         self._step = matrix_step(model.form) if prefers_matrices(model) else None
 
     def trace(self, starts: Floats, steps: int) -> Floats:
@@ -68,10 +69,11 @@ class Flock:
     def _follow_block(self, states: Floats, steps: int, traps: Traps, fates: Labels) -> int:
         wiring, latest, width = self.model.wiring, 0, min(_LANES, len(states))
         tallies = np.zeros((2, len(states)), np.int32)
-        rows = 6 if len(self._packed) else wiring.signals if self._step is None else wiring.size
+        rows = max(6, wiring.signals if self._weights[-1] and not self._step else wiring.size)
         signals = np.zeros((rows, (width + 7) // 8 * 8 + 8))
         scratch, lanes = np.empty((3, width)), np.empty((4, width), np.int32)
         span = max(11, int(4 * _WORK_PER_BLOCK / (self.cost * max(width, 32))))
+        slack = 96 if self.cost < 80 else 16  # beside a costly step, tests are cheap
         for leg in slices(steps, span if self._step is None else 11):
             start = leg.start
             checkpoint()
@@ -81,7 +83,7 @@ class Flock:
                     moving = self._step(moving)
                 states[running], start = moving, leg.stop
             decided = _follow(
-                wiring, self._packed, traps, self.bound, start, leg.stop, states, fates, tallies,
+                *self._weights, traps, self.bound, start, leg.stop, slack, states, fates, tallies,
                 signals, scratch, lanes,
             )  # fmt: skip
             latest = max(latest, decided)
@@ -92,17 +94,17 @@ class Flock:
 
 @kernel
 def _follow(
-    wiring: Wiring, packed: Floats, traps: Traps, bound: float, start: int, stop: int,
-    states: Floats, fates: Labels, tallies: Labels, signals: Floats, scratch: Floats, lanes: Labels,
+    planar: Floats | None, narrow: Floats | None, wiring: Wiring | None, traps: Traps,
+    bound: float, start: int, stop: int, slack: int, states: Floats, fates: Labels,
+    tallies: Labels, signals: Floats, scratch: Floats, lanes: Labels,
 ) -> int:  # fmt: skip
     """Step the undecided states from time `start` to `stop`, and test them at uneven intervals.
 
     `tallies` holds the trap that each state was last seen in, and a score that rises with each
     sighting and falls with each miss. Returns the time of the last decision.
     """
-    size, boxes, patience = wiring.size, traps.boxes, traps.patience
+    size, boxes, patience = states.shape[1], traps.boxes, traps.patience
     owners, found, suspects, scores = lanes[0], lanes[1], lanes[2], lanes[3]
-    slack = 96 if len(wiring.weights) < 64 else 16  # beside a costly step, tests are cheap
     latest = waiting = 0
     while waiting < len(states):
         count = 0
@@ -118,7 +120,17 @@ def _follow(
         while count:
             stride = min(11 + min(now // 4, slack) + now % 5, stop - now)
             now += stride
-            advance(wiring, packed, signals, (count + 7) & -8, stride)
+            padded = (count + 7) & -8
+            for unit in range(size, 3):  # units that a tuned step has, and the model has not
+                for i in range(padded if wiring is None else 0):
+                    signals[unit, i] = 0.0
+            if planar is not None:
+                advance_planar(planar, signals, padded, stride)
+            if narrow is not None:
+                advance_narrow(narrow, signals, padded, stride)
+            if wiring is not None:
+                for _ in range(stride):
+                    step_block(wiring, signals, padded)
             find_traps(traps, signals, count, scratch, found)
             for unit in range(size):
                 z = signals[unit]

@@ -3,17 +3,17 @@
 import functools
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from plrnn_widgets.checks import Floats, frozen, real_array, whole_number, within_memory
 from plrnn_widgets.dynamics.attractors import read_starts, sample_starts
+from plrnn_widgets.dynamics.orbit_rows import NEUTRAL, Integers, Rows, Run, observe, without_repeats
 from plrnn_widgets.dynamics.scouting import natural_scale
 from plrnn_widgets.dynamics.steppers import step_cost
 from plrnn_widgets.dynamics.sweeps import Sweep
-from plrnn_widgets.jit import kernel
 from plrnn_widgets.models.addresses import read_axis
 from plrnn_widgets.models.base import Model, require_model
 from plrnn_widgets.parallel import slices, spread
@@ -22,12 +22,10 @@ from plrnn_widgets.results import Result, counted
 if TYPE_CHECKING:
     import pandas as pd
 
-Integers = NDArray[np.int64]
 
 _WINDOW = 200  # the least number of steps in which periods and overlaps are looked for
 _JUMPS = np.array([1, 2, 3, 4, 6, 9, 14, 21, 32, 48, 72])
 _MOST_CARRIED = 32  # a value with more orbits than this has a continuum of them
-_NEUTRAL = 0.01  # an exponent below this is not clearly positive
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -84,25 +82,6 @@ class OrbitDiagram(Result):
         return pd.DataFrame({self.address: x, **columns, "lyapunov": self.exponents[rows]})
 
 
-class _Rows(NamedTuple):
-    """Orbits, with `places` in the sorted values. `samples` are objects of shape (2, window)."""
-
-    places: Integers
-    periods: Integers
-    exponents: Floats
-    growing: NDArray[np.bool_]
-    ranges: Floats  # the two probes' lows, then their highs
-    states: Floats
-    samples: NDArray[np.object_]
-
-    def where(self, selection: NDArray[Any]) -> "_Rows":
-        return _Rows._make(field[selection] for field in self)
-
-    @classmethod
-    def joined(cls, *parts: Self) -> Self:
-        return cls._make(map(np.concatenate, zip(*parts, strict=True)))
-
-
 def orbit_diagram(
     model: Model,
     address: str,
@@ -136,7 +115,7 @@ def orbit_diagram(
     ends = [model.replace({address: value}) for value in ordered[[0, -1]]]
     first = _first_states(ends, len(given), starts, whole_number("seed", seed, 0))
     scale = max(map(natural_scale, ends)) or np.abs(first).max() or 1.0
-    run = _Run(
+    run = Run(
         Sweep.of(model, address, given),
         ordered,
         _probes(model.size, unit),
@@ -146,31 +125,31 @@ def orbit_diagram(
     )
     diverged = np.zeros(len(given), bool)
 
-    def settle(places: Integers, states: Floats) -> _Rows:
+    def settle(places: Integers, states: Floats) -> Rows:
         """The orbits of these starts. Those that may still be in a transient are run longer."""
         settled = []
         stretches = (1, 12) if run.sweep.planar else (1, 3, 12) if run.sweep.cost < 200 else (1, 2)
         for stretch in stretches:
-            work = functools.partial(_observe, run, stretch * transient)
+            work = functools.partial(observe, run, stretch * transient)
             blocks = [(places[block], states[block]) for block in slices(len(places), run.lanes)]
             slow = run.sweep.cost * len(places) * (stretch * transient + run.window) > 2e9
             outcomes = spread(work, blocks, "Orbit diagram" if slow else None, executor)
             parts, escapes = zip(*outcomes, strict=True)
-            rows, diverged[np.concatenate(escapes)] = _Rows.joined(*parts), True
+            rows, diverged[np.concatenate(escapes)] = Rows.joined(*parts), True
             beside_cycle = np.bincount(rows.places, rows.periods)[rows.places] > 0
-            doubtful = (rows.periods == 0) & (beside_cycle | (rows.exponents < _NEUTRAL))
+            doubtful = (rows.periods == 0) & (beside_cycle | (rows.exponents < NEUTRAL))
             again = (doubtful | rows.growing) & (stretch != stretches[-1])
             settled.append(rows.where(~again & ~rows.growing))
             places, states = rows.places[again], rows.states[again]
             if not len(places):
                 break
-        return _Rows.joined(*settled)
+        return Rows.joined(*settled)
 
     places = np.arange(len(given)).repeat(len(first) // len(given))
-    rows = _without_repeats(settle(places, first), run.floor)
-    tried: set[tuple[int, ...]] = set()
+    rows = without_repeats(settle(places, first), run.floor)
+    tried: set[tuple[Any, ...]] = set()
     while len((carried := _carry(rows, len(given), tried))[0]):
-        rows = _without_repeats(_Rows.joined(rows, settle(*carried)), run.floor, len(rows.places))
+        rows = without_repeats(Rows.joined(rows, settle(*carried)), run.floor, len(rows.places))
 
     rows = rows.where(np.lexsort((rows.periods, rows.periods == 0, order[rows.places])))
     orbits = np.array([sample[0, :keep] for sample in rows.samples]).reshape(-1, keep)
@@ -211,139 +190,30 @@ def _probes(size: int, unit: Any) -> Floats:
     return np.array([shown, np.sin(2.0 + 2 * np.arange(size) ** 2) / np.sqrt(size)])
 
 
-class _Run(NamedTuple):
-    sweep: Sweep
-    values: Floats
-    probes: Floats
-    window: int
-    floor: float  # lengths are compared with an orbit's size, but never with less than this
-    bound: float
-
-    @property
-    def lanes(self) -> int:
-        """How many orbits make a block."""
-        return int(
-            np.clip(3000 // self.sweep.cost // 8 * 8, 120 if self.sweep.cost < 5000 else 64, 1000)
-        )
-
-
-def _observe(run: _Run, transient: int, block: tuple[Integers, Floats]) -> tuple[_Rows, Integers]:
-    """The distinct orbits of a block of starts, and the places at which a start diverged."""
-    places, states = block[0], block[1].T.copy()
-    values = run.values[places]
-    run.sweep.advance(values, states, transient)
-    history = run.sweep.record(values, states, run.window, run.probes)
-    bounded = np.abs(states).max(axis=0) <= run.bound
-    periods, ranges = np.zeros(len(places), np.int64), np.vstack([history[0], history[0]])
-    _find_periods(history, run.floor, periods, ranges)
-    kept = bounded.copy()
-    _drop_repeats(history, places, periods, ranges, run.floor, kept)
-
-    escapes, ranges = places[~bounded], ranges[:, kept]
-    places, periods, states = places[kept], periods[kept], states[:, kept]
-    exponents = run.sweep.exponents(values[kept], states, max(512, transient // 4))
-    with np.errstate(all="ignore"):
-        bounded = np.abs(states).max(axis=0) <= run.bound
-        sizes, widths = np.abs(ranges).max(axis=0), (ranges[2:] - ranges[:2]).max(axis=0)
-        leeway = (3 * widths).clip(0.01 * sizes, 0.3 * sizes) + run.floor
-        growing = np.abs(run.probes @ states).max(axis=0) > sizes + leeway
-    samples = np.fromiter(history.compress(kept, axis=2).T.copy(), object, len(places))
-    rows = _Rows(places, periods, exponents, growing, ranges.T, states.T, samples)
-    repelling = (periods > 0) & (exponents > _NEUTRAL)
-    return rows.where(bounded & ~repelling), np.append(escapes, places[~bounded])
-
-
-def _without_repeats(rows: _Rows, floor: float, checked: int = 0) -> _Rows:
-    """Keep one row of each attractor, a periodic one if possible. The first `checked` differ."""
-    shared = np.bincount(rows.places)[rows.places] > 1
-    fresh = np.bincount(rows.places, np.arange(len(shared)) >= checked)[rows.places] > 0
-    chosen = np.flatnonzero(shared & fresh)
-    if not len(chosen):
-        return rows
-    chosen = chosen[np.lexsort((rows.periods[chosen] == 0, rows.places[chosen]))]
-    history = np.array(list(rows.samples[chosen])).T.copy()
-    ranges, kept = rows.ranges[chosen].T.copy(), np.ones(len(chosen), bool)
-    _drop_repeats(history, rows.places[chosen], rows.periods[chosen], ranges, floor, kept)
-    return rows.where(np.delete(np.arange(len(rows.places)), chosen[~kept]))
-
-
-def _carry(rows: _Rows, total: int, tried: set[tuple[int, ...]]) -> tuple[Integers, Floats]:
+def _carry(rows: Rows, total: int, tried: set[tuple[Any, ...]]) -> tuple[Integers, Floats]:
     """Starts for the values next to a place where the orbits of some period end or jump."""
-    kinds = np.unique(rows.periods, return_inverse=True)[1]
-    counts, sums = np.zeros((2, total + 2, kinds.max(initial=0) + 1))
-    cell = rows.places + 1, kinds
-    np.add.at(counts, cell, 1)
-    np.add.at(sums, cell, rows.ranges.sum(axis=1))
-    counts[[0, -1]] = counts[counts.sum(axis=1) > _MOST_CARRIED] = np.inf
-    here, sizes = counts[cell], np.abs(rows.ranges).sum(axis=1)
-    places, sources = [], []
-    for step in -1, 1:
-        beside = cell[0] + step, kinds
-        jumps = (counts[beside] == here) & (np.abs(sums[beside] - sums[cell]) > 0.2 * sizes)
-        ending = np.flatnonzero(((counts[beside] < here) | jumps) & np.isfinite(here))
-        keys = [(rows.places[i], step, rows.periods[i], here[i]) for i in ending]
-        ending = ending[np.array([key not in tried for key in keys], bool)]
-        tried.update(keys)
-        targets = (rows.places[ending, None] + step * _JUMPS).clip(-1, total)
-        lacking = counts[targets + 1, kinds[ending, None]] < here[ending, None]
-        lacking[:, 0] = True
-        wanted = np.logical_and.accumulate(lacking, axis=1)
-        places.append(targets[wanted])
-        sources.append(ending[np.nonzero(wanted)[0]])
-    order = np.argsort(np.concatenate(places), kind="stable")
-    return np.concatenate(places)[order], rows.states[np.concatenate(sources)[order]]
-
-
-@kernel
-def _find_periods(history: Floats, floor: float, periods: Integers, ranges: Floats) -> None:
-    """Find each lane's least period, and widen `ranges`: the two probes' lows, then highs."""
-    steps, _, lanes = history.shape
-    u, v = history[steps - 1, 0], history[steps - 1, 1]
-    for t in range(steps):
-        for probe in range(2):
-            seen, low, high = history[t, probe], ranges[probe], ranges[2 + probe]
-            for i in range(lanes):
-                low[i], high[i] = min(low[i], seen[i]), max(high[i], seen[i])
-        earlier_u, earlier_v, lag = history[t, 0], history[t, 1], steps - 1 - t
-        for i in range(lanes if lag else 0):
-            gap = abs(u[i] - earlier_u[i]) + abs(v[i] - earlier_v[i])
-            periods[i] = lag if gap < 1e-9 * (floor + abs(u[i]) + abs(v[i])) else periods[i]
-    for i in range(lanes):  # an orbit that converges in turns returns first after several rounds
-        for lag in range(1, periods[i] // 2 + 1):
-            t = steps - 1 - lag
-            gap = abs(u[i] - history[t, 0, i]) + abs(v[i] - history[t, 1, i])
-            if gap < 1e-4 * (floor + abs(u[i]) + abs(v[i])) and periods[i] % lag == 0:
-                periods[i] = lag
-                break
-
-
-@kernel
-def _drop_repeats(
-    history: Floats, places: Integers, periods: Integers, ranges: Floats, floor: float,
-    kept: NDArray[np.bool_],
-) -> None:  # fmt: skip
-    """Clear `kept` for each lane whose orbit meets that of an earlier lane at the same place."""
-    steps = len(history)
-    for i in range(len(places)):
-        j = i - 1
-        while kept[i] and j >= 0 and places[j] == places[i]:
-            if kept[j] and (periods[i] == 0 or periods[i] == periods[j]):
-                size = floor + abs(history[0, 0, j]) + abs(history[0, 1, j])
-                near_u = near_v = 1e-5 * size
-                tries = 1
-                if periods[j] == 0:
-                    near_u += 0.02 * (ranges[2, j] - ranges[0, j])
-                    near_v += 0.02 * (ranges[3, j] - ranges[1, j])
-                    tries = steps
-                for back in range(tries):
-                    u, v = history[steps - 1 - back, 0, i], history[steps - 1 - back, 1, i]
-                    for t in range(steps - (periods[j] or steps), steps):
-                        if (
-                            abs(u - history[t, 0, j]) < near_u
-                            and abs(v - history[t, 1, j]) < near_v
-                        ):
-                            kept[i] = False
-                            break
-                    if not kept[i]:
-                        break
-            j -= 1
+    kinds = (np.bincount(rows.periods) > 0).cumsum()[rows.periods]
+    width = kinds.max(initial=0) + 1  # of the tables over (place, kind of period), kept flat
+    cells = (rows.places + 1) * width + kinds
+    counts, sums = (
+        np.bincount(cells, weights, (total + 2) * width).astype(float)
+        for weights in (None, rows.ranges @ np.ones(4))
+    )
+    closed = np.bincount(rows.places + 1, minlength=total + 2) > _MOST_CARRIED
+    closed[[0, -1]] = True
+    counts[closed.repeat(width)] = np.inf
+    here, steps = counts[cells], np.array([[-1], [1]])
+    beside = cells + steps * width
+    leeway = np.abs(rows.ranges) @ np.ones(4) * np.where(rows.periods, 0.2, 0.5)
+    jumps = (counts[beside] == here) & (np.abs(sums[beside] - sums[cells]) > leeway)
+    sides, ending = np.nonzero(((counts[beside] < here) | jumps) & np.isfinite(here))
+    keys = list(zip(rows.places[ending], sides, rows.periods[ending], here[ending], strict=True))
+    fresh = np.array([key not in tried for key in keys], bool)
+    sides, ending = sides[fresh], ending[fresh]
+    tried.update(keys)
+    targets = (rows.places[ending, None] + steps[sides] * _JUMPS).clip(-1, total)
+    lacking = counts[(targets + 1) * width + kinds[ending, None]] < here[ending, None]
+    lacking[:, 0] = True
+    sources, distances = np.nonzero(np.logical_and.accumulate(lacking, axis=1))
+    order = np.argsort(places := targets[sources, distances], kind="stable")
+    return places[order], rows.states[ending[sources[order]]]

@@ -8,7 +8,7 @@ from plrnn_widgets.checks import Floats
 from plrnn_widgets.jit import kernel
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.models.form import Form
-from plrnn_widgets.models.stepping import Wiring, step_block
+from plrnn_widgets.models.stepping import Wiring
 
 DETUNING = 1 - 1e-14  # takes weights off the round numbers with which chaotic orbits collapse
 
@@ -63,14 +63,21 @@ def planar_weights(form: Form) -> Floats:
     return weights
 
 
-def packed_weights(form: Form) -> Floats:
-    """The weights as `advance` reads them: `planar_weights`, no rows at all, or a narrow layout.
+def tuned_weights(model: Model) -> tuple[Floats | None, Floats | None, Wiring | None]:
+    """The weights for `advance_planar`, `advance_narrow` or `step_block`, and None for the others.
 
-    That has three rows [A h1] and then an even number of rows [W2 h2 W1ᵀ], padded to three units.
+    numba drops a branch on None, so only the step that a model uses is compiled.
     """
-    planar, (hidden, size) = planar_weights(form), form.W2.shape
-    if len(planar) or size > 3 or form.smooth:
-        return planar
+    if len(planar := planar_weights(model.form)):
+        return planar, None, None
+    if model.size <= 3 and model.piecewise_linear:
+        return None, _narrow_weights(model.form), None
+    return None, None, model.wiring
+
+
+def _narrow_weights(form: Form) -> Floats:
+    """Three rows [A h1], then an even number of rows [W2 h2 W1ᵀ], padded to three units."""
+    hidden, size = form.W2.shape
     weights = np.zeros((3 + hidden + hidden % 2, 7))
     weights[:size, :size], weights[:size, 3] = form.A, form.h1
     units = weights[3 : 3 + hidden]
@@ -79,26 +86,23 @@ def packed_weights(form: Form) -> Floats:
 
 
 @kernel(fastmath={"contract"})
-def advance(wiring: Wiring, packed: Floats, signals: Floats, count: int, steps: int) -> None:
-    """`step_block` for `steps` steps. `signals` needs at least six rows."""
-    if not len(packed):
-        for _ in range(steps):
-            step_block(wiring, signals, count)
-        return
-    for unit in range(wiring.size, 3):
+def advance_planar(weights: Floats, signals: Floats, count: int, steps: int) -> None:
+    """Step the first `count` columns of the rows x and y, with every weight in a register."""
+    a, b, c, d, e = weights[0, 0], weights[0, 1], weights[0, 2], weights[0, 3], weights[0, 4]
+    f, g, h, j, k = weights[1, 0], weights[1, 1], weights[1, 2], weights[1, 3], weights[1, 4]
+    xs, ys = signals[0], signals[1]
+    for _ in range(steps):
         for i in range(count):
-            signals[unit, i] = 0.0
+            x, y = xs[i], ys[i]
+            u, v = max(x, 0.0), max(y, 0.0)
+            xs[i] = e + a * x + b * y + c * u + d * v
+            ys[i] = k + f * x + g * y + h * u + j * v
+
+
+@kernel(fastmath={"contract"})
+def advance_narrow(packed: Floats, signals: Floats, count: int, steps: int) -> None:
+    """The same for the rows x, y and z, two hidden units at a time. Three more rows hold sums."""
     xs, ys, zs, us, vs, ws = signals[0], signals[1], signals[2], signals[3], signals[4], signals[5]
-    if len(packed) == 2:
-        a, b, c, d, e = packed[0, 0], packed[0, 1], packed[0, 2], packed[0, 3], packed[0, 4]
-        f, g, h, j, k = packed[1, 0], packed[1, 1], packed[1, 2], packed[1, 3], packed[1, 4]
-        for _ in range(steps):
-            for i in range(count):
-                x, y = xs[i], ys[i]
-                u, v = max(x, 0.0), max(y, 0.0)
-                xs[i] = e + a * x + b * y + c * u + d * v
-                ys[i] = k + f * x + g * y + h * u + j * v
-        return
     for _ in range(steps):
         for unit in range(3):
             (a, b, c, d, _, _, _), sums = _seven(packed[unit]), signals[3 + unit]

@@ -109,7 +109,7 @@ class Sweep(NamedTuple):
         tangents: Floats,
     ) -> Floats:  # fmt: skip
         (base, rate), column = self.forms, values[:, None]
-        A, W1, W2 = (_varying_product(base[i], rate[i], column) for i in range(3))
+        A, W1, W2 = map(_varying_product, base[:3], rate[:3], [column] * 3)
         h1, h2 = base.h1 + column * rate.h1, base.h2 + column * rate.h2
         z, dz, growth = states.T, tangents.T, np.zeros((3, len(values)))
         growth[1] = 1
