@@ -34,6 +34,11 @@ def search_completely(catalogue: Catalogue, max_period: int, budget: float, insi
             f"max_period={max_period}: beyond it, rounding hides whether itineraries are singular. "
             'Use method="auto".'
         )
+    if insist and not reached:
+        raise ValueError(
+            f"no complete search of {hidden} rectified units in {size} dimensions is feasible on a "
+            f'budget of {budget:g} s, not even for period {phases}. Use method="auto".'
+        )
     if insist and reached < max_period:
         raise ValueError(
             f"a complete search of this model is feasible up to period {reached} on a budget of "

@@ -224,7 +224,7 @@ def _eliminate(columns: Floats) -> None:
 
 
 @kernel(_nrt=False)
-def _shoot(
+def shoot(
     system: Balanced, slopes: Any, points: Floats, first: int, end: int, gap: float, work: Scratch
 ) -> bool:
     """Solve (I − J_k ⋯ J₁) z = b and iterate. False unless that closes to within `gap`."""
@@ -272,7 +272,7 @@ def _shoot(
 
 
 @kernel(_nrt=True)  # it allocates; the other kernels save the time of counting references
-def _solve_at_once(
+def solve_at_once(
     system: Balanced, slopes: Any, points: Floats, first: int, end: int, work: Scratch
 ) -> bool:
     """Solve for all points together, which stays accurate however unstable the cycle is.
@@ -312,7 +312,7 @@ def solve(
     system: Balanced, slopes: Any, points: Floats, first: int, end: int, gap: float, work: Scratch
 ) -> bool:
     """Fill `points[first:end]` with the cycle of `slopes[first:end]`. False if it is singular."""
-    return _shoot(system, slopes, points, first, end, gap, work) or _solve_at_once(
+    return shoot(system, slopes, points, first, end, gap, work) or solve_at_once(
         system, slopes, points, first, end, work
     )
 

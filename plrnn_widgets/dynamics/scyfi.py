@@ -62,14 +62,15 @@ class Scyfi:
     def start_from(self, seeds: Iterable[Floats], limit: float = np.inf) -> bool:
         """Walk from the regions of approximate cycles. False if `limit` was spent first."""
         catalogue, seeds = self.catalogue, iter(seeds)
-        while group := list(itertools.islice(seeds, 128)):
+        longest = len(self.walker.costs) * (1 + len(catalogue.form.h2))
+        while group := list(itertools.islice(seeds, min(128, 1 + _BITS_PER_BATCH // longest))):
             if catalogue.spent >= limit:
                 return False
             if catalogue.form.smooth:
                 if not newton.refine_all(catalogue, group, limit):
                     return False
                 continue
-            points, bounds = Batch.of(group)
+            points, bounds = np.concatenate(group), np.cumsum([0, *map(len, group)])
             catalogue.spent += 1e-6 * len(group) + 1e-9 * len(points) * catalogue.form.W2.size
             with np.errstate(all="ignore"):
                 patterns = catalogue.form.arguments(points) > 0
@@ -155,7 +156,7 @@ def scyfi_trace(
         raise ValueError(f"expected a start of {period} steps, got {len(batch.patterns)}")
     within_memory("a trace", inner * len(batch.patterns) * size)
     walker = Walker(catalogue, len(batch.patterns), memory=4096)
-    state, points = np.zeros((1, 2), np.int64), np.empty((len(batch.patterns), size))
+    state, points = np.zeros((1, 3), np.int64), np.empty((len(batch.patterns), size))
     tried, solutions = [], []
     while state[0, 0] == WALKING:
         patterns = batch.patterns.copy()

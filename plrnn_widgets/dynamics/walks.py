@@ -12,7 +12,8 @@ from plrnn_widgets.dynamics.itineraries import (
     Integers,
     Scratch,
     fill_arguments,
-    solve,
+    shoot,
+    solve_at_once,
     standard_form,
 )
 from plrnn_widgets.jit import kernel
@@ -23,6 +24,7 @@ WALKING, HIT, SINGULAR, SEEN, TIRED = range(5)
 NEARBY = 6  # solves for a walk that starts near a cycle; one that needs more has lost it
 
 _ROUGH = 1e-3  # the next itinerary needs signs only; a hit is solved again, exactly
+_AT_ONCE = 12  # the cost of solving for all points at once, in ordinary solves
 _SECONDS_PER_BLOCK = 0.005
 
 
@@ -38,14 +40,14 @@ class Walker:
     def advance(
         self, batch: Batch, states: Integers, points: Floats, inner: int, solves: int
     ) -> int:
-        """Walk in place for at most `solves` solves. A state is (outcome, solves so far)."""
+        """Walk in place for at most `solves` solves. A state is (outcome, solves, effort)."""
         system = self.catalogue.system
         return _walk(system, *batch, points, states, inner, solves, self.seen, self.work)
 
     def walk(self, batch: Batch, inner: int, limit: float = np.inf) -> Integers:
         """Walk each itinerary to its end, or until `limit` is spent. Returns the outcomes."""
         catalogue = self.catalogue
-        states = np.zeros((len(batch.bounds) - 1, 2), np.int64)
+        states = np.zeros((len(batch.bounds) - 1, 3), np.int64)
         points = np.empty((len(batch.patterns), len(catalogue.system.At)))
         costs = self.costs[batch.periods]
         before = catalogue.spent
@@ -53,7 +55,7 @@ class Walker:
             checkpoint()
             seconds = min(_SECONDS_PER_BLOCK, limit - catalogue.spent)
             self.advance(batch, states, points, inner, max(1, int(seconds / costs.max())))
-            catalogue.spent = before + 4e-5 + float(states[:, 1] @ costs)
+            catalogue.spent = before + 4e-5 + float(states[:, 2] @ costs)
             if states[-1, 0] != WALKING or catalogue.spent >= limit:
                 break
         outcomes = states[:, 0]
@@ -99,16 +101,20 @@ def _walk(
     for i in range(len(states)):
         first, end = bounds[i], bounds[i + 1]
         while states[i, 0] == WALKING:
-            if solves == allowed:
+            if solves >= allowed:
                 return solves
             if not _is_new(patterns, first, end, len(system.h1), seen):
                 states[i, 0] = SEEN
                 break
             solves += 1
             states[i, 1] += 1
-            if not solve(system, patterns, points, first, end, _ROUGH, work):
-                states[i, 0] = SINGULAR
-                break
+            states[i, 2] += 1
+            if not shoot(system, patterns, points, first, end, _ROUGH, work):
+                solves += _AT_ONCE
+                states[i, 2] += _AT_ONCE
+                if not solve_at_once(system, patterns, points, first, end, work):
+                    states[i, 0] = SINGULAR
+                    break
             moved = False
             for t in range(first, end):
                 fill_arguments(system, points, t, arguments)

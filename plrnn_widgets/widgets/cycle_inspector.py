@@ -38,6 +38,7 @@ _STYLE = """<style>
 .pw-cycle-table tbody tr.pw-chosen { background: #2196f344; font-weight: 600; }
 .pw-squares { flex: 1.4 1 340px; min-width: 0; }
 .pw-view .pw-squares > .pw-canvas { flex: 1 1 0; max-width: 300px; container-type: inline-size; }
+.pw-view .pw-squares > .pw-canvas:only-child { max-width: 255px; }
 </style>"""
 
 

@@ -79,6 +79,9 @@ class ScyfiStepper(View):
             zip(("start", "xlim", "ylim"), (self.start.tolist(), *self.plot.view), strict=True)
         )
 
+    def code(self) -> str:
+        return super().code().removeprefix("pw.")  # it is imported from this module
+
     def _show(self, found: tuple[Model, ScyfiTrace]) -> None:
         self._model, self.result = found
         self._borders.show(list(borders(self._model, Plane.of_units(2), *self.plot.view)))
