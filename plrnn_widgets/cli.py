@@ -7,6 +7,7 @@ import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
 
+import plrnn_widgets as pw
 from plrnn_widgets.course.copies import copy_lessons, masters, read_notebook
 from plrnn_widgets.parallel import spread
 from plrnn_widgets.results import counted
@@ -113,6 +114,9 @@ def _precompile() -> int:
 
     print("Running each lesson once. This takes a few minutes.", flush=True)
     spread(run, masters())
+    views = pw.explore(pw.ShallowPLRNN.random(size=2, hidden=8))  # as in the students' projects
+    views.wait()
+    views.close()
     return 0
 
 
