@@ -1,6 +1,7 @@
 """Checks for lesson 3, on cycles and their stability regions."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -35,7 +36,7 @@ def words(answer: Sequence[str]) -> Verdict:
     return right("Sixteen sequences, but only three candidates.")
 
 
-def _first_point(J_L: Floats, J_R: Floats, h: Floats) -> Floats:
+def _first_point(J_L: Floats, J_R: Floats, h: Floats) -> Any:
     return np.linalg.solve(np.eye(2) - J_L @ J_R, J_L @ h + h)
 
 

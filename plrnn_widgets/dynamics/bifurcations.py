@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from functools import partial
 
@@ -14,12 +14,19 @@ from plrnn_widgets.checks import interval, real_array, whole_number
 from plrnn_widgets.dynamics.catalogue import form_of
 from plrnn_widgets.dynamics.conditions import VIRTUAL, kind_of, seconds_per_value
 from plrnn_widgets.dynamics.cycles import find_cycles
-from plrnn_widgets.dynamics.events import Bifurcation, Bifurcations, Branch, Path, Side
+from plrnn_widgets.dynamics.events import (
+    Bifurcation,
+    Bifurcations,
+    Branch,
+    Path,
+    Side,
+    split_on_border,
+)
 from plrnn_widgets.dynamics.families import Family
 from plrnn_widgets.dynamics.one_border import EVERY_WORD_UP_TO
 from plrnn_widgets.dynamics.paths import BESIDE, SAME, Change, History, Leg
 from plrnn_widgets.dynamics.regions import MAX_PERIOD, read_budget
-from plrnn_widgets.dynamics.words import Key, every_word, in_order
+from plrnn_widgets.dynamics.words import Key, every_itinerary, every_word, in_order, key_of
 from plrnn_widgets.models.addresses import cell_centres
 from plrnn_widgets.models.base import Model, require_model
 from plrnn_widgets.models.form import Form
@@ -47,8 +54,8 @@ def find_bifurcations(
     as a multiplier reaches 1 (DTB). Its stability changes where a multiplier passes −1 (DFB) or a
     complex pair crosses the unit circle (CB). Each value is a zero of an itinerary's condition.
 
-    With one border, in one or two dimensions, every word up to period 14 is followed. Otherwise
-    the itineraries come from `budget` nominal seconds of cycle search, and from each event found.
+    Every itinerary is followed as far as `budget` nominal seconds allow, and for a one-border map
+    up to period 14. Longer ones come from a cycle search at sample values, and from each event.
 
     >>> for event in pw.find_bifurcations(pw.examples.skew_tent(), "a_r", -5.5, 0, max_period=2):
     ...     print(event, event.transition)
@@ -109,7 +116,9 @@ def _least_budget(leg: Leg, max_period: int) -> float:
 
 
 def _search(max_period: int, budget: float, seed: int, form: Form) -> list[Key]:
-    return [cycle.key for cycle in find_cycles(form, max_period, seed=seed, budget=budget)]
+    """A continuum's itinerary may repeat a shorter one, which is then the one to follow."""
+    cycles = find_cycles(form, max_period, seed=seed, budget=budget)
+    return [key_of(cycle.patterns) if cycle.continuum else cycle.key for cycle in cycles]
 
 
 def _history(job: tuple[Leg, Key]) -> History:
@@ -122,9 +131,9 @@ def _follow(
 ) -> Bifurcations:  # fmt: skip
     """Follow what the searches find, then what those cycles meet, until nothing is new."""
     legs, seed = path.legs, whole_number("seed", seed, 0)
-    complete_up_to = min(max_period, EVERY_WORD_UP_TO) if legs[0].family.one_border else 0
-    words = every_word(complete_up_to) if complete_up_to else []
-    wanted, searched = set(itertools.product(range(len(legs)), words)), set()
+    complete_up_to, words = _enumerated(legs, max_period, budget * len(samples))
+    wanted = set(itertools.product(range(len(legs)), words))
+    searched: set[float] = set()
     histories: Histories = {}
     while True:
         if complete_up_to < max_period:
@@ -142,6 +151,26 @@ def _follow(
         wanted = {job for job in _met(new, len(legs)) if job[1][0] <= max_period} - histories.keys()
         samples = [] if wanted else list(_beside_events(path, histories))
         budget = _least_budget(legs[0], max_period)
+
+
+def _enumerated(legs: Sequence[Leg], max_period: int, budget: float) -> tuple[int, Iterable[Key]]:
+    """The period up to which every itinerary can be followed, and those itineraries."""
+    family = legs[0].family
+    if family.one_border:
+        period = min(max_period, EVERY_WORD_UP_TO)
+        return period, every_word(period)
+    keys: set[Key] = set()
+    for period in range(1, max_period + 1):
+        count = len(keys) + 2 ** min(family.hidden * period, 50) / period
+        if (
+            count
+            * len(legs)
+            * (1e-3 + min(legs[0].points, 200) * seconds_per_value(family, period))
+            > budget
+        ):
+            return period - 1, keys
+        keys |= every_itinerary(family.hidden, period)
+    return max_period, keys
 
 
 def _beside_events(path: Path, histories: Histories) -> Iterator[float]:
@@ -179,7 +208,7 @@ def _assemble(path: Path, histories: Histories, max_period: int, complete: int) 
     since = dict.fromkeys(states, start)
     groups = _simultaneous(path, histories)
     values = [-math.inf, *groups, math.inf]
-    events, branches = [], defaultdict(list)
+    events, branches = [], defaultdict[Key, list[Branch]](list)
 
     def side(value: float) -> Side:
         keys = tuple(in_order(states))
@@ -187,7 +216,7 @@ def _assemble(path: Path, histories: Histories, max_period: int, complete: int) 
 
     def close(key: Key, value: float) -> None:
         if key in states and since[key] < value:
-            branches[key].append(Branch(key, since[key], value, not states[key], path))
+            branches[key] += split_on_border(Branch(key, since[key], value, not states[key], path))
         states.pop(key, None)
 
     for previous, value, following in zip(values, values[1:], values[2:], strict=False):

@@ -23,7 +23,7 @@ from plrnn_widgets.dynamics.regions import (
     stability_regions,
 )
 from plrnn_widgets.dynamics.words import Key, every_word, in_order, key_of, patterns_of, read_word
-from plrnn_widgets.models.addresses import read_plane
+from plrnn_widgets.models.addresses import Axis, read_plane
 from plrnn_widgets.models.base import Model, require_model
 from plrnn_widgets.parallel import spread
 from plrnn_widgets.results import Result, counted
@@ -31,6 +31,7 @@ from plrnn_widgets.results import Result, counted
 if TYPE_CHECKING:
     import pandas as pd
 
+Span = tuple[str, float, float]
 Box = Floats  # [[left, right], [bottom, top]]
 
 _SECONDS_PER_GRID = 0.1
@@ -118,13 +119,9 @@ def bifurcation_curves(
     True
     """
     model = require_model(model, piecewise_linear=True)
-    axes = read_plane(x, y, model, raster_size(resolution))
+    x, y = read_spans(x, y, model)
     max_period, budget = whole_number("max_period", max_period, 1, MAX_PERIOD), read_budget(budget)
-    window = np.array([
-        interval(f"the range of {address}", given[1:] if len(given) == 3 else (min(v), max(v)))
-        for given, (address, v) in zip((x, y), axes, strict=True)
-    ])  # fmt: skip
-    x, y = ((axis.address, *limits) for axis, limits in zip(axes, window, strict=True))
+    window = np.array([x[1:], y[1:]])
     axes = read_plane(x, y, model, raster_size(resolution))
     family, boxes = Family.of(model, dict(axes)), {}
     if words is not None:
@@ -145,6 +142,17 @@ def bifurcation_curves(
                 boxes[key] = _box(runs, window, len(tracer.x), len(tracer.y))
         boxes |= dict.fromkeys(every_word(complete_up_to) if complete_up_to else (), window)
     return _in_boxes(family, boxes, window, stable_only, executor)
+
+
+def read_spans(x: Any, y: Any, model: Model) -> tuple[Span, Span]:
+    """Two axes as `(address, low, high)`. Values given for an axis stand for their range."""
+
+    def span(given: Any, axis: Axis) -> Span:
+        ends = given[1:] if len(given) == 3 else (axis.values.min(), axis.values.max())
+        return axis.address, *interval(f"the range of {axis.address}", ends)
+
+    across, up = read_plane(x, y, model, (1, 1))
+    return span(x, across), span(y, up)
 
 
 def edges_of(
@@ -179,25 +187,11 @@ def _in_boxes(
 
 def _curves_of(family: Family, window: Box, stable_only: bool, job: tuple[Key, Box]) -> list[Curve]:
     """Contour each condition on a grid, move the points onto it, and keep those that are real."""
-    from contourpy import contour_generator
-
     (period, _), box = job
     finest = np.clip((_SECONDS_PER_GRID / seconds_per_value(family, period)) ** 0.5, 6, 128)
     cells = (4 + finest * np.diff(box) / np.diff(window)).ravel().astype(int)
     grid = _Grid(family, patterns_of(job[0]), box, cells)
-    on_grid = grid.at(np.arange(cells[0] + 1.0), np.arange(cells[1] + 1.0)[:, None])
-    possible = np.pad(on_grid.unmet(stable_only) == 0, 1)
-    corners = possible[1:, 1:] | possible[1:, :-1] | possible[:-1, 1:] | possible[:-1, :-1]
-    corners &= np.isfinite(on_grid.functions).all(axis=-1)
-    positive = on_grid.functions[corners] > 0
-    lines = [
-        (index, line[np.append(True, np.abs(np.diff(line, axis=0)).sum(axis=1) > 1e-9)])
-        for index in np.flatnonzero(positive.any(axis=0) & ~positive.all(axis=0))
-        for line in contour_generator(
-            z=np.ma.array(on_grid.functions[..., index], mask=~corners)
-        ).lines(0)
-    ]
-    if not (lines := [(index, line) for index, line in lines if len(line) > 1]):
+    if not (lines := list(grid.contours(stable_only))):
         return []
     # A row for each point: its line, its function, its place in cells and the line's direction.
     rows = np.vstack([
@@ -241,6 +235,22 @@ class _Grid:
 
     def at(self, u: Floats, v: Floats) -> Any:
         return conditions(self.family, self.patterns, *self.values(u, v))
+
+    def contours(self, stable_only: bool) -> Iterator[tuple[int, Floats]]:
+        """Each function's index and lines of zeros, in the cells where the cycle may hold."""
+        from contourpy import contour_generator
+
+        grid = self.at(np.arange(self.cells[0] + 1.0), np.arange(self.cells[1] + 1.0)[:, None])
+        possible = np.pad(grid.unmet(stable_only) == 0, 1)
+        corners = possible[1:, 1:] | possible[1:, :-1] | possible[:-1, 1:] | possible[:-1, :-1]
+        corners &= np.isfinite(grid.functions).all(axis=-1)
+        positive = grid.functions[corners] > 0
+        for index in np.flatnonzero(positive.any(axis=0) & ~positive.all(axis=0)).tolist():
+            heights = np.ma.array(grid.functions[..., index], mask=~corners)
+            for line in map(np.asarray, contour_generator(z=heights).lines(0)):
+                moves = np.abs(np.diff(line, axis=0)).sum(axis=1) > 1e-9
+                if moves.any():
+                    yield index, line[np.append(True, moves)]
 
     def settle(self, rows: Floats, stable_only: bool) -> tuple[Floats, NDArray[np.int64]]:
         """Move points across their lines onto the zeros, by secants, and grade them.

@@ -1,8 +1,9 @@
 """Bifurcations along a path, and the branches of cycles between them."""
 
 import bisect
+import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,17 +11,25 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from plrnn_widgets.checks import Floats, frozen, real_array
-from plrnn_widgets.dynamics.conditions import VIRTUAL, MatrixConditions, seconds_per_value
+from plrnn_widgets.dynamics.conditions import (
+    VIRTUAL,
+    MatrixConditions,
+    conditions,
+    seconds_per_value,
+)
 from plrnn_widgets.dynamics.cycle import Cycle, name_of, spell
 from plrnn_widgets.dynamics.paths import Leg
 from plrnn_widgets.dynamics.solving import cycles_with, solve_itinerary
 from plrnn_widgets.dynamics.words import Key, patterns_of
+from plrnn_widgets.models.addresses import cell_centres
 from plrnn_widgets.models.form import Form
 from plrnn_widgets.parallel import checkpoint, slices
 from plrnn_widgets.results import Result, counted
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_BORDER_SAMPLES = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +92,26 @@ class Branch(_OfItinerary):
     def __repr__(self) -> str:
         stability = "stable" if self.stable else "unstable"
         return f"Branch({self.name}, {stability} from {self.low:.6g} to {self.high:.6g})"
+
+
+def split_on_border(branch: Branch) -> list[Branch]:
+    """A cycle that stays on a border can change stability with no event. Sample it, and bisect."""
+    patterns, path = patterns_of(branch.key), branch.path
+    values = cell_centres(branch.low, branch.high, _BORDER_SAMPLES).tolist()
+    if conditions(path.legs[path.index(values[7])].family, patterns, values[7]).numerators.all():
+        return [branch]
+
+    def stable(value: float) -> bool:
+        return any(cycle.stable for cycle in cycles_with(path.form(value), [patterns]))
+
+    pieces = [replace(branch, stable=stable(values[0]))]
+    for low, high in itertools.pairwise(values):
+        if (last := pieces[-1]).stable != stable(high):
+            for _ in range(10):
+                middle = (low + high) / 2
+                low, high = (middle, high) if stable(middle) == last.stable else (low, middle)
+            pieces[-1:] = replace(last, high=high), replace(last, low=high, stable=not last.stable)
+    return pieces
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,7 +198,7 @@ class Bifurcation(_OfItinerary):
 class Bifurcations(Result):
     """A sequence of `Bifurcation`s, by value and then by period, and the `branches` they join.
 
-    Up to the period `complete_up_to` every word was followed. Beyond it the cycles come from a
+    Up to the period `complete_up_to` every itinerary was followed. Beyond it the cycles come from a
     search at sample values and beside each event.
     """
 

@@ -12,7 +12,6 @@ from plrnn_widgets.jit import kernel
 
 NEUTRAL = 1e-12  # a stability condition met by less than this is not met
 EVERY_WORD_UP_TO = 14  # the period up to which no search is needed
-ON_BORDER = -1
 _LANES = 64  # pixels that are tested together
 
 
@@ -76,7 +75,7 @@ def scan_words(
 ) -> NDArray[np.int64]:
     """Where each word is a stable cycle, as runs (word, start, stop) of flat pixel indices.
 
-    Where μ = 0 every cycle has shrunk onto the border, and each pixel is a run of `ON_BORDER`.
+    Where μ = 0 every cycle has shrunk to one point on the border, which counts as L.
     """
     columns = np.append(x, np.full(-len(x) % _LANES, x[-1])).reshape(-1, _LANES)
     maps = _aligned(len(y[rows]) * len(columns) * _MAP).reshape(-1, len(columns), 5, _LANES)
@@ -87,18 +86,21 @@ def scan_words(
     steps, alive = _aligned((max_period + 2) * _STEP), _aligned(_LANES)
     steps[:] = alive[:] = 0
     steps[_STEP + _U :][:_LANES] = steps[_STEP + _PRODUCT :][:_LANES] = 1
-    words, maps, capacity = all_words(max_period), maps.reshape(-1, _MAP), 4096
+    words, blocks, capacity = all_words(max_period), maps.reshape(-1, _MAP), 4096
     while True:
         runs, witnesses = np.empty((capacity, 3), np.int64), np.zeros(len(words.lengths), np.uint8)
-        count = _scan(maps, len(x), rows.start, *words, witnesses, steps, alive, runs)
+        count = _scan(blocks, len(x), rows.start, *words, witnesses, steps, alive, runs)
         if count <= capacity:
             break
         capacity = count
     if np.all(normal.mu):
         return runs[:count]
-    mu = maps[:, _MU:].reshape(len(y[rows]), -1)[:, : len(x)]
-    pixels = rows.start * len(x) + np.flatnonzero(mu == 0)
-    return np.vstack([runs[:count], np.c_[np.full(len(pixels), ON_BORDER), pixels, pixels + 1]])
+    at_origin = np.zeros((len(blocks), _LANES), bool)
+    _iterate_origin(blocks, np.empty((5, _LANES)), at_origin)
+    padded = np.pad(at_origin.reshape(len(maps), -1)[:, : len(x)], ((0, 0), (1, 1)))
+    row, column = np.nonzero(np.diff(padded))
+    ends = ((rows.start + row) * len(x) + column).reshape(-1, 2)
+    return np.vstack([runs[:count], np.c_[np.full(len(ends), len(words.lengths) - 1), ends]])
 
 
 def _aligned(length: int) -> Floats:
@@ -166,3 +168,38 @@ def _scan(
         if left >= width:
             left, row = 0, row + 1
     return count
+
+
+@kernel(fastmath={"contract"})
+def _iterate_origin(all_maps: Floats, work: Floats, attracts: NDArray[np.bool_]) -> None:
+    """At μ = 0 no multipliers decide whether the origin attracts, so follow rays from it.
+
+    A ray's size must peak lower in the second half of the run than in the first.
+    """
+    x, y, size, early, late = work[0], work[1], work[2], work[3], work[4]
+    for block in range(len(all_maps)):
+        maps, stable, survivors = all_maps[block], attracts[block], 0
+        for i in range(_LANES):
+            stable[i] = maps[_MU + i] == 0
+            for side in range(i, 2 * _LANES, _LANES):  # a multiplier of 1 or more has its own ray
+                T, D = maps[_T + side], maps[_D + side]
+                stable[i] &= (1 - T + D > NEUTRAL) & ((T < 2) | (T * T < 4 * D))
+            survivors += stable[i]
+        for ray in range(6 if survivors else 0):
+            for i in range(_LANES):
+                x[i], y[i], size[i] = np.cos(ray + 0.3), np.sin(ray + 0.3), 1.0
+                early[i], late[i] = 1e-90, 0.0
+            for turn in range(-4, 32):
+                for _ in range(7):
+                    for i in range(_LANES):
+                        left, right = min(x[i], 0.0), max(x[i], 0.0)
+                        x[i] = maps[_T + i] * left + maps[_T + _LANES + i] * right + y[i]
+                        y[i] = -maps[_D + i] * left - maps[_D + _LANES + i] * right
+                peak = early if turn < 16 else late
+                for i in range(_LANES):
+                    norm = abs(x[i]) + abs(y[i]) + 1e-100
+                    x[i], y[i] = x[i] / norm, y[i] / norm
+                    size[i] = min(max(size[i] * norm, 1e-100), 1e100) if turn >= 0 else 1.0
+                    peak[i] = max(peak[i], size[i] * (turn >= 0))
+            for i in range(_LANES):
+                stable[i] &= (late[i] < 0.999 * early[i]) & (abs(x[i]) <= 1.0)

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plrnn_widgets.checks import (
-    MAX_RESOLUTION,
     Floats,
     frozen,
     raster_size,
@@ -19,7 +18,7 @@ from plrnn_widgets.checks import (
 )
 from plrnn_widgets.dynamics.cycle import name_of
 from plrnn_widgets.dynamics.families import Family
-from plrnn_widgets.dynamics.one_border import EVERY_WORD_UP_TO, ON_BORDER, scan_words
+from plrnn_widgets.dynamics.one_border import EVERY_WORD_UP_TO, scan_words
 from plrnn_widgets.dynamics.words import Key, every_word, in_order, key_of, patterns_of, read_word
 from plrnn_widgets.models.addresses import Axis, read_plane
 from plrnn_widgets.models.base import Model, require_model
@@ -193,19 +192,7 @@ def _scan_every_word(
     rows = max(1, _WORD_TESTS_PER_BLOCK // (max(len(x), 64) * (len(words) + 10)))
     scan = partial(scan_words, family, x, y, max_period)
     table = np.concatenate(spread(scan, slices(len(y), rows), "stability regions", executor))
-    runs = {word: table[table[:, 0] == word, 1:] for word in np.unique(table[:, 0]).tolist()}
-    collapsed = runs.pop(ON_BORDER, None)
-    found = {words[word]: runs[word] for word in runs}
-    if collapsed is not None:
-        from plrnn_widgets.dynamics.tracing import Tracer
-
-        tracer, left = Tracer(family, x, y, 1, budget=0.25), key_of(np.zeros((1, 1), bool))
-        if len(collapsed) > 2 * MAX_RESOLUTION:
-            return found | tracer.regions(executor=executor)
-        if seeds := tracer.cycles_near(left, collapsed[:, 0]):
-            pixels = np.array([pixel for _, pixel in seeds])[:, None] + [0, 1]
-            found[left] = np.concatenate([found.get(left, pixels[:0]), pixels])
-    return found
+    return {words[w]: table[table[:, 0] == w, 1:] for w in np.unique(table[:, 0]).tolist()}
 
 
 def _seeds(

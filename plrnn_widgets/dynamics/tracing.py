@@ -4,6 +4,7 @@ A cycle search at sample pixels gives itineraries. Each is followed from pixel t
 as its cycle holds, and where it ends, its successor is looked for and followed in turn.
 """
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -172,8 +173,9 @@ class Tracer:
         pixel, budget, close_by = job
         row, column = divmod(pixel, len(self.x))
         form = self.family.form(self.x[column], self.y[row])
-        cycles = find_cycles(form, self.max_period, seed=self.seed + pixel, budget=budget)
-        seeds = [(cycle.key, pixel) for cycle in (cycles.stable if self.stable_only else cycles)]
+        found = find_cycles(form, self.max_period, seed=self.seed + pixel, budget=budget)
+        cycles = [cycle for cycle in found if not cycle.continuum]
+        seeds = [(cycle.key, pixel) for cycle in cycles if cycle.stable or not self.stable_only]
         unstable = [cycle for cycle in cycles if self.stable_only and not cycle.stable]
         for cycle in sorted(unstable, key=lambda cycle: cycle.spectral_radius):
             budget -= 1e-4 + 3 * len(close_by) * self._seconds_per_test(cycle.period)
@@ -249,9 +251,8 @@ def _jobs(
 ) -> list[tuple[Key, Integers, Integers]]:
     """For each itinerary, its seeds that no run covers yet, and its runs."""
     pixels = defaultdict(set)
-    for seeds in found:
-        for key, pixel in seeds:
-            pixels[key].add(pixel)
+    for key, pixel in itertools.chain(*found):
+        pixels[key].add(pixel)
     jobs = []
     for key, unsorted in pixels.items():
         runs, seeds = regions.get(key, np.empty((0, 2), np.int64)), np.array(sorted(unsorted))

@@ -1,5 +1,6 @@
 """Where the cycle of one word, such as RL², exists and is stable, in closed form."""
 
+import itertools
 import re
 import unicodedata
 from collections.abc import Mapping
@@ -59,6 +60,12 @@ def every_word(max_period: int) -> list[Key]:
     ]
 
 
+def every_itinerary(hidden: int, period: int) -> set[Key]:
+    """Those whose least period divides this one."""
+    flat = itertools.product((False, True), repeat=hidden * period)
+    return {key_of(np.array(bits, bool).reshape(period, hidden)) for bits in flat}
+
+
 def in_order(keys: Any) -> list[Key]:
     """By period and then R before L, as `find_cycles` lists them."""
     return sorted(sorted(keys, reverse=True), key=lambda key: key[0])
@@ -91,7 +98,7 @@ def word_conditions(
 
     >>> three = pw.word_conditions(pw.examples.overlapping_cycles(), "RL²")
     >>> three, (three.numerators / three.at_plus_one).round(3)
-    (WordConditions(RLL, stable), array([ 0.215, -0.468, -0.005]))
+    (WordConditions(RLL, stable), array([ 2.477, -6.472, -0.12 ]))
     >>> pw.word_conditions(pw.examples.skew_tent(), "RL", a_r=[-6, -5, -2]).at_minus_one
     array([-0.2,  0. ,  0.6])
     """

@@ -122,7 +122,8 @@ class BifurcationDiagram(View):
 
     def _start(self, limits: Range, ylim: Range | None = None) -> None:
         """Begin a new diagram. Without `ylim` the vertical range follows the attractors."""
-        self._ylim, self._home = ylim, None
+        self._ylim = ylim
+        self._home: tuple[Range, Range] | None = None
         self.plot.set_view(limits, ylim or (-1, 1))
         self.plot.set_labels(self._address, unit_name(self.unit.value))
         self.exponent_plot.set_labels(self._address, "Lyapunov")

@@ -66,7 +66,7 @@ class CurveLayer:
     def clear(self) -> None:
         self.show([])
 
-    def near(self, x: float, y: float, reach: float = 0.012) -> list[Curve]:
+    def near(self, x: float, y: float, *, reach: float = 0.012) -> list[Curve]:
         """The curves within this fraction of the view from a point, by period."""
         start, end = self._fractions(self._segments) - self._fractions(np.array([x, y]))
         step = end - start
@@ -90,7 +90,7 @@ class CurveLayer:
                 continue
             travelled = np.append(0, steps[self._owners == index].cumsum()) / lengths[index]
             for point in path[travelled.searchsorted([0.5, 0.3, 0.7, 0.15, 0.85])]:
-                meeting = {curve.kind for curve in self.near(*point, 3e-4)}
+                meeting = {curve.kind for curve in self.near(*point, reach=3e-4)}
                 kinds = sorted(meeting | {kind}, reverse=True)
                 if fits(label := (self._fractions(point), "+".join(kinds)), placed):
                     placed.append(label)

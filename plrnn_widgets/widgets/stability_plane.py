@@ -9,11 +9,16 @@ from numpy.typing import NDArray
 
 from plrnn_widgets.checks import MAX_RESOLUTION, whole_number
 from plrnn_widgets.dynamics.conditions import seconds_per_value
-from plrnn_widgets.dynamics.curves import BifurcationCurves, bifurcation_curves, edges_of
+from plrnn_widgets.dynamics.curves import (
+    BifurcationCurves,
+    Span,
+    bifurcation_curves,
+    edges_of,
+    read_spans,
+)
 from plrnn_widgets.dynamics.families import Family
 from plrnn_widgets.dynamics.one_border import EVERY_WORD_UP_TO
 from plrnn_widgets.dynamics.regions import MAX_PERIOD, StabilityRegions, stability_regions
-from plrnn_widgets.models.addresses import read_plane
 from plrnn_widgets.models.base import Model, require_model
 from plrnn_widgets.widgets.base import Note, View, controls, discard
 from plrnn_widgets.widgets.canvas import Key
@@ -29,8 +34,6 @@ from plrnn_widgets.widgets.scan_controls import (
     structure,
     telling_parameters,
 )
-
-Span = tuple[str, float, float]
 
 _CURVES = {"no curves": "none", "edges": "edges", "all curves": "all"}
 _ALL_CURVES_UP_TO = 4
@@ -57,9 +60,9 @@ class StabilityPlane(View):
     `result` is the `StabilityRegions`, and `curves` the `BifurcationCurves`.
 
     >>> plane = pw.StabilityPlane(pw.examples.overlapping_cycles(), ("a_l", -1, 1), ("a_r", -4, 1))
-    >>> plane.marker.drag_to(0.5, -2)
+    >>> plane.marker.drag_to(0.2, -2)
     >>> plane.wait()
-    >>> plane.live.model.a_r, plane.result.at(0.5, -2)
+    >>> plane.live.model.a_r, plane.result.at(0.2, -2)
     (-2.0, ('RL',))
     """
 
@@ -225,7 +228,7 @@ class StabilityPlane(View):
 
 
 def _read_spans(model: Model, x: Any = None, y: Any = None) -> list[Span]:
-    """Fill in a missing axis or range. Values given for an axis stand for their range."""
+    """Fill in a missing axis or range."""
     axes = [(axis,) if isinstance(axis, str) else axis for axis in (x, y)]
     for index in (1, 0):
         if axes[index] is None:
@@ -234,12 +237,7 @@ def _read_spans(model: Model, x: Any = None, y: Any = None) -> list[Span]:
     for index, axis in enumerate(axes):
         if isinstance(axis, tuple | list) and len(axis) == 1:
             axes[index] = (axis[0], *scan_range(model, str(model.locate_number(axis[0]))))
-    spans = [
-        (address, *map(float, given[1:] if len(given) == 3 else (values.min(), values.max())))
-        for given, (address, values) in zip(axes, read_plane(*axes, model, (1, 1)), strict=True)
-    ]
-    read_plane(*spans, model, (1, 1))
-    return spans
+    return list(read_spans(axes[0], axes[1], model))
 
 
 def _coarse_to_fine(

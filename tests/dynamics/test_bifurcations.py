@@ -106,6 +106,16 @@ def test_network_events_are_located_to_1e_9():
     assert_agrees_with_a_dense_scan(events, lambda v: model.replace({"W[0,0]": v}), -4, 1)
 
 
+def test_a_small_network_has_every_itinerary_followed():
+    model = pw.PLRNN([-0.75, 0.25], [[0.5, -1.5], [1.5, -1]], [-1, -1])
+    events = pw.find_bifurcations(model, "W[0,0]", -3, 3)
+    assert events.complete_up_to == 4
+    assert_agrees_with_a_dense_scan(events, lambda v: model.replace({"W[0,0]": v}), -3, 3)
+    assert (
+        pw.find_bifurcations(pw.PLRNN.random(12), "h[0]", 0, 0.1, budget=0.01).complete_up_to == 0
+    )
+
+
 def test_two_events_much_closer_than_the_grid():
     """RL² is stable for a_r from −1/a_l² to −1 − 1/a_l, a window that closes at the golden mean."""
     a_l = (5**0.5 - 1) / 2 - 1e-7
@@ -130,9 +140,15 @@ def test_events_scale_with_the_biases(scale):
 
 
 def test_a_cycle_that_stays_on_a_border_is_judged_by_the_map():
-    for limits, stable in ((0, 0.9), True), ((1.1, 2), False):
-        (branch,) = pw.find_bifurcations(pw.SkewTentMap(0.5, 0, 0), "a_r", *limits).branches
-        assert branch.stable == stable
+    stable, unstable = pw.find_bifurcations(pw.SkewTentMap(0.5, 0, 0), "a_r", 0, 1.7).branches
+    assert (stable.stable, unstable.stable) == (True, False)
+    assert stable.high == pytest.approx(1, abs=1e-3)
+
+
+def test_a_continuum_at_a_sample_is_not_followed_as_a_longer_cycle():
+    model = pw.PLRNN([0.5, 0.5], np.zeros((2, 2)), [1, 1])
+    events = pw.find_bifurcations(model, "A[0]", -1, 0, max_period=2)
+    assert [branch.name for branch in events.branches] == ["11"]
 
 
 def test_branches_give_the_exact_points():

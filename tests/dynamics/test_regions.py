@@ -141,6 +141,18 @@ def test_zero_bias_is_judged_by_the_map_itself():
     regions = pw.stability_regions(pw.SkewTentMap(0, 0, 0), ("a_l", -2, 2), ("a_r", -2.1, 2), 4, 20)
     a_l, a_r = regions.x, regions.y[:, None]
     assert_array_equal(regions.stable(), (a_l < 1) & (a_r < 1) & (a_l * a_r < 1))
+    network = pw.PLRNN([0, 0.1], np.zeros((2, 2)), [0, 0])
+    regions = pw.stability_regions(network, ("A[0]", -2, 2), ("W[0,0]", -2.1, 2), 2, 20, budget=0.1)
+    a_l, a_r = regions.x, regions.x + regions.y[:, None]
+    assert_array_equal(regions.stable(), (a_l < 1) & (a_r < 1) & (a_l * a_r < 1))
+
+
+def test_zero_bias_in_the_plane_agrees_with_the_cycle_search():
+    model = pw.examples.two_and_three_cycle().replace(h1=0)
+    regions = pw.stability_regions(model, *PLANE, 1, 9)
+    assert 5 < regions.count.sum() < 76
+    for point, names in searched(model, regions, 1):
+        assert set(regions.at(*point)) == names
 
 
 @pytest.mark.parametrize("scale", [1e-150, 1e-6, 1e150])
