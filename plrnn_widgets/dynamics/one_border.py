@@ -98,8 +98,8 @@ def scan_words(
     at_origin = np.zeros((len(blocks), _LANES), bool)
     _iterate_origin(blocks, np.empty((5, _LANES)), at_origin)
     padded = np.pad(at_origin.reshape(len(maps), -1)[:, : len(x)], ((0, 0), (1, 1)))
-    row, column = np.nonzero(np.diff(padded))
-    ends = ((rows.start + row) * len(x) + column).reshape(-1, 2)
+    down, across = np.nonzero(np.diff(padded))
+    ends = ((rows.start + down) * len(x) + across).reshape(-1, 2)
     return np.vstack([runs[:count], np.c_[np.full(len(ends), len(words.lengths) - 1), ends]])
 
 
@@ -134,7 +134,10 @@ def _scan(
 
             old, before = (period & 255) * _STEP, letters[word, period - 1] * _LANES
             now, survivors = old + _STEP, 0
-            for tried in range(period):
+            for i in range(_LANES):
+                trace = steps[now + _U + i] - maps[_D + before + i] * steps[old + _V + i]
+                survivors += abs(trace) < 1.0 + steps[now + _PRODUCT + i]
+            for tried in range(period if survivors else 0):
                 t = witnesses[word]
                 at, sign, survivors = (t + 1) * _STEP, 2.0 * letters[word, t] - 1.0, 0
                 for i in range(_LANES):
