@@ -2,6 +2,9 @@ from . import course as course
 from . import echo as echo
 from . import examples as examples
 from . import training as training
+from .dynamics.attractors import find_attractors as find_attractors
+from .dynamics.basins import DIVERGED as DIVERGED
+from .dynamics.basins import UNDECIDED as UNDECIDED
 from .dynamics.basins import find_basins as find_basins
 from .dynamics.bifurcations import find_bifurcations as find_bifurcations
 from .dynamics.curves import bifurcation_curves as bifurcation_curves
@@ -13,6 +16,7 @@ from .dynamics.fixed_points import virtual_fixed_points as virtual_fixed_points
 from .dynamics.lyapunov import lyapunov_spectrum as lyapunov_spectrum
 from .dynamics.manifolds import saddle_manifolds as saddle_manifolds
 from .dynamics.orbit_diagrams import orbit_diagram as orbit_diagram
+from .dynamics.plane import Plane as Plane
 from .dynamics.regions import stability_regions as stability_regions
 from .dynamics.scyfi import scyfi_trace as scyfi_trace
 from .dynamics.summary import summarize as summarize

@@ -1,4 +1,5 @@
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -35,3 +36,8 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)[^)]*\)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_reference_is_current():
+    page = runpy.run_path(str(ROOT / "docs" / "reference.py"))["page"]()
+    assert page == (ROOT / "docs" / "api.md").read_text("utf-8")
