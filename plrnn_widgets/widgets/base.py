@@ -159,7 +159,7 @@ class View(W.VBox):
         )
 
     def settings(self) -> dict[str, Any]:
-        """The keyword arguments that give this widget's current state. Values show as their repr."""
+        """The keyword arguments that give this widget's current state, for `code`."""
         return {}
 
     def code(self) -> str:
