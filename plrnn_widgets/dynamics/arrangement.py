@@ -6,8 +6,8 @@ import math
 import numpy as np
 
 from plrnn_widgets.checks import Floats
+from plrnn_widgets.dynamics.balance import Balanced
 from plrnn_widgets.dynamics.cycle import Patterns
-from plrnn_widgets.dynamics.itineraries import Balanced
 from plrnn_widgets.parallel import checkpoint
 
 _JIGGLE = 1e-12

@@ -6,19 +6,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from plrnn_widgets.checks import Floats, frozen
+from plrnn_widgets.dynamics.balance import Balanced
 from plrnn_widgets.dynamics.continua import admissible_part, solutions
 from plrnn_widgets.dynamics.cycle import Cycle, Patterns
-from plrnn_widgets.dynamics.itineraries import (
-    BORDER,
-    Balanced,
-    Batch,
-    Integers,
-    Scratch,
-    fill_arguments,
-    solve_each,
-    standard_form,
-    step_along,
-)
+from plrnn_widgets.dynamics.itineraries import BORDER, Batch, Integers, solve_each, standard_form
 from plrnn_widgets.jit import kernel
 from plrnn_widgets.models.base import Model, require_model
 from plrnn_widgets.models.form import Form
@@ -97,17 +88,30 @@ class Catalogue:
         ends: Floats | None = None,
     ) -> list[Patterns]:
         """List the solutions that the map follows. Returns itineraries that must be singular."""
-        actual, touching = np.empty_like(patterns), np.empty_like(patterns)
+        system, firsts, periods = self.system, bounds[:-1], bounds[1:] - bounds[:-1]
+        following = np.arange(1, len(points) + 1)
+        following[bounds[1:] - 1] = firsts
+        with np.errstate(all="ignore"):
+            extents = np.maximum.reduceat(np.abs(points), firsts).max(axis=1, initial=1)
+            extent = extents.repeat(periods)[:, None]
+            arguments = points @ system.W2t + system.h2
+            actual, touching = arguments > BORDER * extent, np.abs(arguments) <= BORDER * extent
+            images = points @ system.At + np.maximum(arguments, 0) @ system.W1t
+            images += system.h1 if self.phases == 1 else np.resize(system.h1, points.shape)
+            allowed = _RESIDUAL * max(1, system.gain / 100) * extent
+            close = np.abs(images - points[following]) <= allowed
+        checks = np.concatenate([close, touching | (actual == patterns)], axis=1)
+        real = solved & np.logical_and.reduceat(checks, firsts).all(axis=1)
+        if not real.any():
+            return []
         order, verdicts = np.zeros(len(points), np.int64), np.zeros((len(solved), 3), np.int64)
-        work = Scratch.of(self.system, 1)
-        outputs = actual, touching, order, verdicts
-        _verify(self.system, patterns, bounds, points, solved, *outputs, work)
+        _standardise(actual, bounds, points, extents, real, self.phases, order, verdicts)
+        verdicts[:, 1] = np.logical_or.reduceat(touching, firsts).any(axis=1)
         actual, touching = frozen(actual[order]), frozen(touching[order])
         points = frozen(points[order] * self.system.scale + 0.0)
         if ends is not None:
             ends = frozen(ends[:, order] * self.system.scale)
         doubtful = []
-        real = verdicts[:, 0] > 0
         for first, (period, on_border, repeats) in zip(
             bounds[:-1][real].tolist(), verdicts[real].tolist(), strict=True
         ):
@@ -159,57 +163,33 @@ class Catalogue:
 
 
 @kernel(_nrt=False)
-def _verify(
-    system: Balanced,
+def _standardise(
     patterns: Patterns,
     bounds: Integers,
     points: Floats,
-    solved: Patterns,
-    actual: Patterns,
-    touching: Patterns,
+    extents: Floats,
+    real: Patterns,
+    phases: int,
     order: Integers,
     verdicts: Integers,
-    work: Scratch,
 ) -> None:
-    """Check each solution against its regions and the map.
+    """Put the rows of each real cycle into `order` in their standard rotation.
 
-    Its verdict is (least period or 0, on a border, its patterns repeat though its points do not),
-    and `order` gets the rows in their standard rotation.
+    Its verdict gets the least period first, and last whether its patterns repeat sooner than that.
     """
-    size, hidden = system.W2t.shape
-    arguments, maps = work.arguments, work.maps
-    for i in range(len(solved)):
-        first, end = bounds[i], bounds[i + 1]
-        period, good, extent = end - first, solved[i], 1.0
-        for t in range(first, end):
-            for j in range(size):
-                if abs(points[t, j]) > extent:
-                    extent = abs(points[t, j])
-        for t in range(first, end):
-            if not good:
-                break
-            fill_arguments(system, points, t, arguments)
-            for unit in range(hidden):
-                zero = abs(arguments[unit]) <= BORDER * extent
-                touching[t, unit] = zero
-                actual[t, unit] = arguments[unit] > BORDER * extent
-                good &= zero or actual[t, unit] == patterns[t, unit]
-                verdicts[i, 1] |= zero
-            step_along(system, patterns, points, t, work)
-            after = t + 1 if t + 1 < end else first
-            for j in range(size):
-                good &= abs(maps[0, 0, j] - points[after, j]) <= _RESIDUAL * extent
-        if not good:
+    for i in range(len(real)):
+        if not real[i]:
             continue
-        shift, root = standard_form(actual, first, end, len(system.h1))
+        first, period = bounds[i], bounds[i + 1] - bounds[i]
+        shift, root = standard_form(patterns, first, first + period, phases)
         for t in range(period):
             order[first + t] = first + (t + shift) % period
         least = root
         while least < period:
-            good = period % least == 0
-            for j in range(size):
-                good &= abs(points[first + least, j] - points[first, j]) <= _RESIDUAL * extent
-            if good:
+            closes = period % least == 0
+            for j in range(points.shape[1]):
+                closes &= abs(points[first + least, j] - points[first, j]) <= _RESIDUAL * extents[i]
+            if closes:
                 break
             least += root
         verdicts[i, 0], verdicts[i, 2] = least, least > root

@@ -93,7 +93,7 @@ def _quadrants(units: Floats, size: int) -> Floats:
     return np.array([[origin, [s * e, -s * d, 0], [-t * b, t * a, 0]] for s, t in signs])
 
 
-@kernel(_nrt=False)
+@kernel(_nrt=False, no_cpython_wrapper=True)
 def _may_hold_a_cycle(
     units: Floats,
     word: Patterns,

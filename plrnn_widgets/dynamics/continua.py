@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from plrnn_widgets.checks import Floats
+from plrnn_widgets.dynamics.balance import Balanced
 from plrnn_widgets.dynamics.cycle import Patterns
-from plrnn_widgets.dynamics.itineraries import Balanced
 
 _ZERO = 1e-9
 _MAX_GROWTH = 1e7  # beyond this, rounding hides whether a multiplier is one

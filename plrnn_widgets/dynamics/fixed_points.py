@@ -7,10 +7,11 @@ import numpy as np
 
 from plrnn_widgets.checks import Floats, frozen, whole_number
 from plrnn_widgets.dynamics.arrangement import regions, regions_seconds
+from plrnn_widgets.dynamics.balance import Balanced
 from plrnn_widgets.dynamics.catalogue import form_of
 from plrnn_widgets.dynamics.cycle import Patterns, point_frame, spell
 from plrnn_widgets.dynamics.cycles import Cycles, find_cycles
-from plrnn_widgets.dynamics.itineraries import Balanced, solve_each
+from plrnn_widgets.dynamics.itineraries import solve_each
 from plrnn_widgets.dynamics.solving import follows
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.models.form import Form

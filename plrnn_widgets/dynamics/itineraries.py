@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats
+from plrnn_widgets.dynamics.balance import Balanced
 from plrnn_widgets.dynamics.cycle import Patterns
 from plrnn_widgets.dynamics.lapack import dgbsv, dgemm, dgesv
 from plrnn_widgets.jit import kernel
-from plrnn_widgets.models.form import Form
 
 Integers = NDArray[np.int64]
 
@@ -22,74 +22,8 @@ SINGULAR = 1e12  # a system that amplifies an error this much has no unique solu
 EXACT = 1e-14  # the gap, relative to the cycle, that rounding alone leaves after one round
 
 _SMALL = 16  # up to this size, calling LAPACK costs more than solving
-
-
-class Balanced(NamedTuple):
-    """A form in units in which every state and every argument is of order one.
-
-    Tolerances then mean the same for every model. The factors are powers of two, so nothing is
-    rounded. Matrices are stored by columns, and `h1` has a row for each step of a periodic input.
-    """
-
-    At: Floats
-    W1t: Floats
-    W2: Floats
-    W2t: Floats
-    h1: Floats
-    h2: Floats
-    scale: Floats  # the model's state is scale × the balanced state
-
-    @classmethod
-    def of(cls, form: Form, inputs: Floats | None = None) -> "Balanced":
-        A, W1, W2, h1, h2 = form[:5]
-        h1 = h1[None] if inputs is None else h1 + inputs @ form.C.T
-        scale = _power_of_two(_typical_state(form, np.abs(h1).max(axis=0)))
-        W2 = W2 * scale
-        reach = np.abs(W2).max(axis=1)
-        hidden = _power_of_two(np.where(reach > 0, reach, np.abs(h2)))[:, None]
-        W2 = W2 / hidden
-        At, W1t = (A * scale).T / scale, W1.T * hidden / scale
-        return cls(At.copy(), W1t.copy(), W2, W2.T.copy(), h1 / scale, h2 / hidden[:, 0], scale)
-
-    @property
-    def gain(self) -> float:
-        """About the largest slope of the map."""
-        return float(max(np.abs(self.At).max(), np.abs(self.W1t).max(initial=0)))
-
-    def seconds_per_solve(self, period: Any) -> Any:
-        """The nominal cost that counts against a budget."""
-        size, hidden = self.W2t.shape
-        step = 60 + 0.9 * size * (size + 2 * hidden) + 0.1 * np.count_nonzero(self.W2) * (size + 8)
-        product, solution = 60 + 0.06 * size**3, 200 + 8 * size**2 + 0.02 * size**3
-        return 1e-9 * (step + product) * period + 1e-9 * (solution - product)
-
-
-def _power_of_two(values: Floats) -> Floats:
-    return np.ldexp(0.5, np.frexp(values)[1])
-
-
-def _typical_state(form: Form, bias: Floats) -> Floats:
-    """How large the biases make each unit, directly or through the units that feed it."""
-    W1 = np.abs(form.W1)
-    direct = bias + W1 @ np.maximum(form.h2, 0)
-    if not direct.any():
-        direct = W1 @ np.abs(form.h2)
-    coupling = np.abs(form.A) + W1 @ np.abs(form.W2)
-    np.fill_diagonal(coupling, 0)
-    state, top = direct, direct.max() or 1.0
-    for _ in range(2 * len(state)):
-        fed = (np.minimum(coupling, 1e100) * (state / top)).max(axis=1) * top
-        starved = fed > 16 * state
-        if not starved.any():
-            if state.all():
-                break
-            starved = np.arange(len(state)) == state.argmin()  # nothing reaches this unit
-            fed[starved] = top
-        state = np.where(starved, fed, state)
-        if state.max() > 1e40 * top:  # a loop of huge gains, which no units can balance
-            break
-    state = np.where(state > 0, state, top)
-    return state * ((direct / state).max() or 1.0)
+# For kernels that only other kernels may call: no reference counts, and less to compile.
+_INNER: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "fastmath": {"contract"}}
 
 
 class Batch(NamedTuple):
@@ -140,13 +74,13 @@ class Scratch(NamedTuple):
         return cls(np.empty((period + 2, size + 2, size)), np.empty(hidden), constants, integers)
 
 
-@kernel(_nrt=False, fastmath={"contract"}, forceinline=True)
+@kernel(**_INNER, forceinline=True)
 def _add(total: Floats, weight: float, row: Floats) -> None:
     for i in range(len(row)):
         total[i] += weight * row[i]
 
 
-@kernel(_nrt=False, fastmath={"contract"}, forceinline=True)
+@kernel(**_INNER, forceinline=True)
 def _add_rows(total: Floats, weights: Floats, rows: Floats) -> None:
     """total += weights @ rows, four rows at a time, since short loops cost more than their sums."""
     j, count = np.uint64(0), np.uint64(len(weights))
@@ -161,7 +95,7 @@ def _add_rows(total: Floats, weights: Floats, rows: Floats) -> None:
         _add(total, weights[rest], rows[rest])
 
 
-@kernel(_nrt=False, fastmath={"contract"})
+@kernel(**_INNER)
 def fill_piece(system: Balanced, slopes: Any, t: int, maps: Floats, slot: int) -> None:
     """maps[slot] = [J_t, b_t], skipping the units that are off and the zeros of W2."""
     At, W1t, W2, _, h1, h2, _ = system
@@ -184,7 +118,7 @@ def fill_piece(system: Balanced, slopes: Any, t: int, maps: Floats, slot: int) -
                 _add(maps[slot, size], slopes[t, unit] * h2[unit], W1t[unit])
 
 
-@kernel(_nrt=False, fastmath={"contract"})
+@kernel(**_INNER)
 def fill_arguments(system: Balanced, points: Floats, t: int, arguments: Floats) -> None:
     W2t, h2 = system.W2t, system.h2
     for unit in range(len(h2)):
@@ -192,7 +126,7 @@ def fill_arguments(system: Balanced, points: Floats, t: int, arguments: Floats) 
     _add_rows(arguments, points[t], W2t)
 
 
-@kernel(_nrt=False, fastmath={"contract"})
+@kernel(**_INNER)
 def step_along(system: Balanced, slopes: Any, points: Floats, t: int, scratch: Scratch) -> None:
     """Leave J_t points[t] + b_t in `scratch.maps[0, 0]`."""
     At, W1t, h1, maps, arguments = system.At, system.W1t, system.h1, scratch.maps, scratch.arguments
@@ -206,7 +140,7 @@ def step_along(system: Balanced, slopes: Any, points: Floats, t: int, scratch: S
             _add(maps[0, 0], slopes[t, unit] * arguments[unit], W1t[unit])
 
 
-@kernel(_nrt=False, fastmath={"contract"})
+@kernel(**_INNER)
 def _eliminate(columns: Floats) -> None:
     """Gauss-Jordan with row pivoting: the columns behind the square matrix become its solutions."""
     count, size = np.uint64(len(columns)), np.uint64(columns.shape[1])
@@ -223,7 +157,7 @@ def _eliminate(columns: Floats) -> None:
             columns[j, k] = factor
 
 
-@kernel(_nrt=False)
+@kernel(**_INNER)
 def shoot(
     system: Balanced, slopes: Any, points: Floats, first: int, end: int, gap: float, work: Scratch
 ) -> bool:
@@ -271,7 +205,7 @@ def shoot(
     return True
 
 
-@kernel(_nrt=True)  # it allocates; the other kernels save the time of counting references
+@kernel(_nrt=True, no_cpython_wrapper=True)
 def solve_at_once(
     system: Balanced, slopes: Any, points: Floats, first: int, end: int, work: Scratch
 ) -> bool:
@@ -325,11 +259,21 @@ def _solve_each(
         solved[i] = solve(system, slopes, points, bounds[i], bounds[i + 1], EXACT, work)
 
 
+@kernel(_nrt=False)
+def _solve_each_at_once(
+    system: Balanced, slopes: Any, bounds: Integers, points: Floats, solved: Patterns, work: Scratch
+) -> None:
+    """As fast in the plane, where it spares the first picture the compiling of `shoot`."""
+    for i in range(len(solved)):
+        solved[i] = solve_at_once(system, slopes, points, bounds[i], bounds[i + 1], work)
+
+
 def solve_each(system: Balanced, slopes: NDArray[Any], bounds: Integers) -> tuple[Floats, Patterns]:
     """The balanced points of a batch of itineraries, and which itineraries were not singular."""
     points, solved = np.zeros((len(slopes), len(system.At))), np.empty(len(bounds) - 1, bool)
     work = Scratch.of(system, (bounds[1:] - bounds[:-1]).max(initial=1))
-    _solve_each(system, slopes, bounds, points, solved, work)
+    each = _solve_each_at_once if len(system.At) <= 2 else _solve_each
+    each(system, slopes, bounds, points, solved, work)
     return points, solved
 
 

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from plrnn_widgets.checks import Floats, frozen
+from plrnn_widgets.dynamics.balance import Balanced
 from plrnn_widgets.dynamics.catalogue import Catalogue
 from plrnn_widgets.dynamics.cycle import Cycle
-from plrnn_widgets.dynamics.itineraries import Balanced, solve_each
+from plrnn_widgets.dynamics.itineraries import solve_each
 from plrnn_widgets.parallel import checkpoint
 
 _ITERATIONS = 50

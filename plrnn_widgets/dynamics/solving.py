@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from plrnn_widgets.checks import Floats, frozen, real_array
+from plrnn_widgets.dynamics.balance import Balanced
 from plrnn_widgets.dynamics.catalogue import Catalogue, form_of
 from plrnn_widgets.dynamics.cycle import Cycle, Linearised, Patterns
-from plrnn_widgets.dynamics.itineraries import BORDER, Balanced, Batch, solve_each
+from plrnn_widgets.dynamics.itineraries import BORDER, Batch, solve_each
 from plrnn_widgets.dynamics.newton import refine
 from plrnn_widgets.dynamics.walks import NEARBY, Walker
 from plrnn_widgets.models.base import Model

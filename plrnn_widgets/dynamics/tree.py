@@ -12,8 +12,9 @@ from collections.abc import Callable
 import numpy as np
 
 from plrnn_widgets.checks import Floats
+from plrnn_widgets.dynamics.balance import Balanced
 from plrnn_widgets.dynamics.catalogue import Catalogue
-from plrnn_widgets.dynamics.itineraries import Balanced, Batch, Integers, probe
+from plrnn_widgets.dynamics.itineraries import Batch, Integers, probe
 from plrnn_widgets.jit import kernel
 from plrnn_widgets.parallel import slices, spread
 
