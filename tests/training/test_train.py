@@ -187,5 +187,10 @@ def test_the_data_sets():
     x, y, _ = pw.examples.lorenz_data(5000, dt=0.002).T
     _, residual, *_ = np.linalg.lstsq(np.c_[x, y, x * 0 + 1][1:-1], (x[2:] - x[:-2]) / 0.004)
     assert residual[0] / 5000 < 1e-4  # the first Lorenz equation is linear
+    long = pw.examples.lorenz_data(10_000)
+    assert np.abs(np.diff(long[490:506], 4, axis=0)).max() < 5e-5  # no kink where it grazes
+    turns = long[:4900].reshape(-1, 70, 3)
+    tight = turns[np.ptp(turns[..., 2], axis=1) < 0.8]
+    assert set(np.sign(tight[:, 0, 0])) == {-1, 1}  # it visits both centres
     with pytest.raises(ValueError, match="dt"):
         pw.examples.lorenz_data(dt=0)
