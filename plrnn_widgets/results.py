@@ -27,3 +27,11 @@ class Result(ABC):
 def counted(count: int, noun: str) -> str:
     """`counted(2, "cycle")` is "2 cycles"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def subscript(number: int) -> str:
+    return str(number).translate(str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉"))
+
+
+def superscript(number: int | str) -> str:
+    return str(number).translate(str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹"))

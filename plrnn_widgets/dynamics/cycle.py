@@ -14,7 +14,7 @@ from plrnn_widgets.checks import Floats, frozen
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.models.form import Form
 from plrnn_widgets.parallel import checkpoint, slices
-from plrnn_widgets.results import Result
+from plrnn_widgets.results import Result, superscript
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,7 +23,6 @@ Patterns = NDArray[np.bool_]
 
 NEUTRAL = 1e-11  # a multiplier this close to the unit circle is on it
 _LONGEST_NAME = 24
-_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def spell(patterns: Patterns) -> tuple[str, ...]:
@@ -39,7 +38,7 @@ def name_of(patterns: Patterns) -> str:
         return "".join(spell(patterns))
     if 0 < hidden <= _LONGEST_NAME:
         runs = [(word, len(list(run))) for word, run in itertools.groupby(spell(patterns))]
-        name = " ".join(word + (str(n).translate(_SUPERSCRIPTS) * (n > 1)) for word, n in runs)
+        name = " ".join(word + (superscript(n) * (n > 1)) for word, n in runs)
         if len(name) <= _LONGEST_NAME:
             return name
     return _label(period, patterns.tobytes())

@@ -7,13 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from plrnn_widgets.checks import Floats, frozen, real_array, whole_number
-
-_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+from plrnn_widgets.results import subscript
 
 
 def unit_name(unit: int) -> str:
     """The axis label of a unit. Code counts from 0 and the papers from 1, so unit 0 is "z₁"."""
-    return f"z{unit + 1}".translate(_SUBSCRIPTS)
+    return f"z{subscript(unit + 1)}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -27,10 +27,11 @@ class View(W.VBox):
     whenever something that it `watch`es changes.
     """
 
+    result: Any = None
+
     def __init__(self, model: Any, title: str) -> None:
         super().__init__()
         self.live = LiveModel.of(model)
-        self.result: Any = None
         self.parts: list[W.Widget] = []  # widgets to close that the page's tree does not reach
         self._runners: dict[str, Runner] = {}
         self._unwatch: list[Callable[[], object]] = []

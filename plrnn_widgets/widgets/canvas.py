@@ -17,7 +17,7 @@ Guard = Callable[..., Callable[..., None]]
 
 # The axes overflow into a CSS margin. bqplot's own gives a hidden figure a negative size.
 _NO_MARGIN = {"top": 0, "right": 0, "bottom": 0, "left": 0}
-_TOP, _RIGHT, _BOTTOM, _LEFT = 8, 18, 42, 58
+_TOP, _RIGHT, _BOTTOM, _LEFT = 8, 20, 42, 62
 _DASHES = {"―": "none", "┄": "6 4", "┈": "1.5 3", "╍": "10 3 2 3"}
 _CLICK_SLACK = 4  # pixels that the mouse may move in a click
 
@@ -44,7 +44,7 @@ class Canvas(W.VBox):
         style = {"grid_lines": "none", "tick_format": "~g"}
         self.x_axis = bq.Axis(scale=self.scales["x"], label=x_label, label_offset="34px", **style)
         self.y_axis = bq.Axis(
-            scale=self.scales["y"], label=y_label, side="left", label_offset="44px", **style
+            scale=self.scales["y"], label=y_label, side="left", label_offset="48px", **style
         )
         self.figure = bq.Figure(
             axes=[self.x_axis, self.y_axis],

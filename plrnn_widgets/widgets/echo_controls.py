@@ -8,10 +8,10 @@ import ipywidgets as W
 import numpy as np
 
 from plrnn_widgets.echo.shifts import RepetitionShift
+from plrnn_widgets.results import subscript
 from plrnn_widgets.widgets.base import View
 from plrnn_widgets.widgets.sliders import Slider
 
-_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 LABEL_WIDTH = "74px"
 _LONGEST = 50  # the end of a slider for repeats, until a longer run is typed
 
@@ -72,7 +72,7 @@ def shift_controls(
     sliders = {
         "min_repeats": (f"min {symbol}s", W.IntSlider(min=1, max=_LONGEST)),
         "max_repeats": (f"max {symbol}s", W.IntSlider(min=1, max=_LONGEST + 1)),
-        "repeat_probability": (f"p{symbol}".translate(_SUBSCRIPTS), Slider(0, 0, 1)),
+        "repeat_probability": (f"p{subscript(symbol)}", Slider(0, 0, 1)),
     }
 
     def control(name: str, label: str, slider: W.Widget) -> Control:

@@ -14,7 +14,7 @@ from plrnn_widgets.echo.periodic import MAX_WORD, periodic_echo_index
 from plrnn_widgets.echo.scan import Experiment, read_axes
 from plrnn_widgets.echo.systems import require_system
 from plrnn_widgets.echo.words import Symbols, read_symbols
-from plrnn_widgets.results import counted
+from plrnn_widgets.results import counted, superscript
 from plrnn_widgets.widgets.base import Note, View, controls, row
 from plrnn_widgets.widgets.echo_controls import LABEL_WIDTH, Control, Pages, pushed, shift_controls
 from plrnn_widgets.widgets.echo_graph import ShiftGraph
@@ -308,8 +308,7 @@ def _read_map_axes(experiment: Experiment, x: Any, y: Any) -> tuple[Any, Any]:
 
 def _raised(word: str) -> str:
     """A spelled word with real superscripts."""
-    digits = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
     runs = (run.partition("^") for run in word.split()[:8])
-    return "\u2009".join(symbol + n.translate(digits) for symbol, _, n in runs) + "…" * (
+    return "\u2009".join(symbol + superscript(n) for symbol, _, n in runs) + "…" * (
         word.count(" ") > 7
     )

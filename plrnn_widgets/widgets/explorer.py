@@ -9,6 +9,7 @@ import plrnn_widgets as pw
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.widgets.base import View, row
 from plrnn_widgets.widgets.portrait import PhasePortrait
+from plrnn_widgets.widgets.scan_controls import structure
 from plrnn_widgets.widgets.sliders import ParameterSliders
 
 # By public name, so that only the one on show is imported.
@@ -33,7 +34,7 @@ class Explorer(View):
         self.sliders, self.portrait = ParameterSliders(self.live), PhasePortrait(self.live)
         self.chooser = W.ToggleButtons(options=choices, value=side).add_class("pw-chooser")
         self.side: Any = None
-        self._remembered: dict[str, dict[str, Any]] = {}
+        self._remembered: dict[str, tuple[Any, dict[str, Any]]] = {}
         self._row = row()
         self.arrange(self._row)
         self._header.children = (
@@ -47,15 +48,17 @@ class Explorer(View):
     def _show_side(self) -> None:
         """A view that is not on show is closed, so that it costs nothing while a slider moves."""
         name, old = _SIDE_VIEWS[self.chooser.value], self.side
-        self.side = getattr(pw, name)(self.live, **self._remembered.pop(name, {}))
+        fitted, settings = self._remembered.pop(name, (None, {}))
+        now = structure(self.live.model)
+        self.side = getattr(pw, name)(self.live, **(settings if fitted == now else {}))
         self._row.children = (self.sliders, self.portrait, self.side)
         if old is not None:
-            self._remembered[type(old).__name__] = old.settings()
+            self._remembered[type(old).__name__] = now, old.settings()
             old.close()
 
-    def wait(self, timeout: float | None = None) -> None:
-        super().wait(timeout)
-        self.result = self.portrait.result
+    @property
+    def result(self) -> Any:
+        return self.portrait.result
 
     def code(self) -> str:
         return f"pw.explore({self.live.code()}, side={self.chooser.value!r})"

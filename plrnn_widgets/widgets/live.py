@@ -10,6 +10,8 @@ from plrnn_widgets.models.addresses import Address, Addressable
 from plrnn_widgets.models.maps import PlanarMap, SkewTentMap
 from plrnn_widgets.widgets.runner import SCREEN
 
+_MOST_SPELLED = 24
+
 
 class LiveModel(traitlets.HasTraits):
     """Holds the current model or switched system. Widgets on one LiveModel follow each other.
@@ -62,12 +64,13 @@ class LiveModel(traitlets.HasTraits):
         changed = [
             str(Address(name, tuple(entry)))
             for name in after
-            for entry in np.argwhere(np.not_equal(before[name], after[name]))[:25].tolist()
+            for entry in np.argwhere(before[name] != after[name])[:_MOST_SPELLED].tolist()
         ]
-        if len(changed) >= 25:
+        changes = {address: self.model[address] for address in changed[:_MOST_SPELLED]}
+        if self.initial.replace(changes) != self.model:
             return "live.model"
-        changes = {address: self.model[address] for address in changed}
-        return f"model.replace({changes})" if changes else "model"
+        held = f".with_input({before['s'].tolist()})" if "s" in before else ""
+        return f"model{held}.replace({changes})" if changes else f"model{held}"
 
     def __repr__(self) -> str:
         return f"LiveModel({self.model!r})"

@@ -1,9 +1,9 @@
 """The loss over two parameters, with the bifurcation curves and descents on top."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
-import ipywidgets as W
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -16,13 +16,14 @@ from plrnn_widgets.training import Landscape, Trainer, TrainingRun, loss_landsca
 from plrnn_widgets.training.forcing import read_interval, read_strength
 from plrnn_widgets.training.settings import Settings
 from plrnn_widgets.training.trials import Trials
-from plrnn_widgets.widgets.base import Note, View, controls, row
+from plrnn_widgets.widgets.base import Note, View, controls, discard, row
 from plrnn_widgets.widgets.canvas import Key
 from plrnn_widgets.widgets.curve_layer import CurveLayer
 from plrnn_widgets.widgets.layers import Range
 from plrnn_widgets.widgets.palette import DIVERGED, GREY, INK, faded
 from plrnn_widgets.widgets.runner import SCREEN, Ladder, rest
-from plrnn_widgets.widgets.sliders import EntryPicker, Slider, natural_range
+from plrnn_widgets.widgets.scan_controls import ParameterChooser, structure
+from plrnn_widgets.widgets.sliders import Slider, natural_range
 
 _RAMP = np.array([[253, 231, 37], [53, 183, 121], [49, 104, 142], [68, 1, 84]])  # low to high
 _PATH = "#FF5A1F"  # stands out from the ramp in both themes
@@ -73,7 +74,8 @@ class LossLandscape(View):
         self.alpha = Slider(read_strength(teacher_forcing), 0, 1, description="α")
         self.alpha.layout.flex = "1 1 160px"
         self._alpha_text, self.note = Note(), Note()
-        self.pickers = EntryPicker(model), EntryPicker(model)
+        self.choosers: list[ParameterChooser] = []
+        self._structure: Any = None
         self.plot, self.section_plot = self.canvas("", "", 340), self.canvas("", "loss", 340, True)
         self.plot.layout.flex = "3 1 340px"
         self._raster, self._curve_layer = self.plot.raster(pixelated=False), CurveLayer(self.plot)
@@ -86,9 +88,9 @@ class LossLandscape(View):
         )
         self._here = self.section_plot.curves(INK, 1, "dotted", opacity=0.6)
         clear = self.button("Clear paths", self.clear)
-        across, up = self.pickers
+        self._chooser_slot = controls()
         self.arrange(
-            controls(self.alpha, self._alpha_text, W.Label("x"), across, W.Label("y"), up, clear),
+            controls(self.alpha, self._alpha_text, self._chooser_slot, clear),
             row(self.plot, self.section_plot),
             self.note,
         )
@@ -98,9 +100,6 @@ class LossLandscape(View):
         self.plot.on_hover(self._describe)
         self.watch(self.alpha, self._alpha_changed)
         self.watch(self.live, self._model_changed, "model")
-        for picker in self.pickers:
-            for control in picker.children:
-                self.watch(control, self._picked)
 
     def set_axes(self, x: Any = None, y: Any = None) -> None:
         """Show other parameters. Each axis is `(address, low, high)`, or an address alone."""
@@ -119,14 +118,24 @@ class LossLandscape(View):
         ]
         with self.quietly():
             self.addresses = read[0].address, read[1].address
-            for picker, address in zip(self.pickers, self.addresses, strict=True):
-                picker.name.value, entry = model.locate(address)
-                for box, index in zip(picker.indices, entry, strict=False):
-                    box.value = index
+            if structure(model) != self._structure:
+                self._build_choosers()
+            for chooser, address in zip(self.choosers, self.addresses, strict=True):
+                chooser.value = address
             self.plot.set_labels(*self.addresses)
             self.plot.set_view(limits[0], limits[1])
             self._background = None
             self._model_changed()
+
+    def _build_choosers(self) -> None:
+        model = self.live.model
+        for old in self.choosers:
+            discard(old)
+        self._structure = structure(model)
+        self.choosers = list(map(partial(ParameterChooser, model), self.addresses, "xy"))
+        self._chooser_slot.children = self.choosers
+        for chooser in self.choosers:
+            self.watch(chooser, self._picked)
 
     def descend(self, x: float, y: float) -> None:
         """Train the two parameters from (x, y), as a click does."""
@@ -171,7 +180,9 @@ class LossLandscape(View):
 
     def _picked(self) -> None:
         kept = {axis[0]: axis for axis in self._axes()}
-        self.set_axes(*(kept.get(picker.address, picker.address) for picker in self.pickers))
+        chosen = [chooser.value for chooser in self.choosers]
+        chosen = list(self.addresses[::-1]) if chosen[0] == chosen[1] else chosen
+        self.set_axes(*(kept.get(address, address) for address in chosen))
 
     def _moved(self, x: float, y: float) -> None:
         self.cancel("descent")
@@ -179,6 +190,9 @@ class LossLandscape(View):
 
     def _model_changed(self) -> None:
         model = self.live.model
+        if structure(model) != self._structure:
+            self.set_axes()
+            return
         self.marker.show(*(model[address] for address in self.addresses))
         background = model.replace(dict.fromkeys(self.addresses, 1.0))
         if background != self._background:

@@ -31,7 +31,7 @@ class PhasePortrait(View):
 
     Click to launch an orbit and drag its start; the wheel zooms and a drag pans. Stable cycles are
     filled and unstable ones, up to `max_period`, open. Beyond two units, states are projected on
-    the two `units`, or by default on principal components, and the basins lie on that slice.
+    the two `units`, on a `plane`, or on principal components, and the basins lie on that slice.
     A switched system is shown under the constant input `symbol`.
 
     `result` is the `Basins` on show; `cycles`, `plane` and `orbit` hold the rest.
@@ -50,6 +50,7 @@ class PhasePortrait(View):
         ylim: Range | None = None,
         *,
         units: tuple[int, int] | None = None,
+        plane: Plane | None = None,
         resolution: int | None = None,
         max_period: int = 4,
         virtual: bool = False,
@@ -68,6 +69,8 @@ class PhasePortrait(View):
         size = _held(self.live.model, symbol).size
         if units is not None:
             Plane.of_units(size, *real_array("units", units, (2,)))
+        if plane is not None and (not isinstance(plane, Plane) or plane.size != size or size < 3):
+            raise ValueError(f"plane must slice this model's 3 or more units, got {plane!r}")
         xlim = None if xlim is None else interval("xlim", xlim)
         ylim = None if ylim is None else interval("ylim", ylim)
         self.start: Any = None if start is None else self._read_start(start, size)
@@ -88,7 +91,7 @@ class PhasePortrait(View):
         options = controls(self.symbol, *self.axes, self.virtual, self.manifolds, fit, self._clear)
         self.arrange(options, self.plot, self._note, self.series)
 
-        self._restart(units, xlim, ylim)
+        self._restart(units, plane=plane, xlim=xlim, ylim=ylim)
         self.plot.on_view(self._view_moved)
         self.plot.on_click(self._launch_at)
         self.watch(self.live, self._model_changed, "model")
@@ -130,9 +133,7 @@ class PhasePortrait(View):
     def _read_start(start: ArrayLike, size: int) -> Any:
         return real_array("start", np.atleast_1d(real_array("start", start)), (size,))
 
-    def _restart(
-        self, units: Any = None, xlim: Range | None = None, ylim: Range | None = None
-    ) -> None:
+    def _restart(self, units: Any = None, **view: Any) -> None:
         """Fit the controls to the kind of model, and draw it."""
         symbols = getattr(self.live.model, "n_symbols", 0)
         symbol = min(self.symbol.value, max(0, symbols - 1))
@@ -152,7 +153,7 @@ class PhasePortrait(View):
         coarsest = 64 if model.size <= 2 else 12
         self._ladder = Ladder(self._resolution or default_resolution(model), coarsest)
         self._kind = _kind(self.live.model)
-        self._scene: Any = Scene(model, units and tuple(map(int, units)), xlim=xlim, ylim=ylim)
+        self._scene: Any = Scene(model, units and tuple(map(int, units)), **view)
         self._shown: Any = None
         self._develop(self._scene)
         self._request_orbit()
@@ -208,9 +209,8 @@ class PhasePortrait(View):
     def _show_note(self) -> None:
         scene, lines = self._scene, []
         if scene.model.size > 2 and scene.basins is not None:
-            origin = "the mean of the attractors and fixed points"
             count = len(scene.basins.x)
-            lines.append(f"Basins: {count}×{count} starts on the slice through {origin}.")
+            lines.append(f"Basins: {count}×{count} starts on the slice {_where(scene)}.")
         if self.start is None:
             lines.append("Click to launch an orbit. Scroll to zoom, drag to pan.")
         self._note.show(" ".join(lines))
@@ -292,10 +292,25 @@ class PhasePortrait(View):
         chosen = {name: value for name, value in optional.items() if value}
         return {"xlim": scene.xlim, "ylim": scene.ylim, "max_period": self.max_period, **chosen}
 
+    def code(self) -> str:
+        line, plane = super().code(), self.plane
+        if plane is None or plane.size < 3:
+            return line
+        parts = plane.origin.tolist(), plane.directions.tolist(), plane.labels
+        return f"{line[:-1]}, plane={f'pw.Plane{parts}' if plane.size <= 8 else 'portrait.plane'})"
+
 
 def _held(subject: Any, symbol: int) -> Model:
     """The autonomous model to draw: a switched system's is held at one of its inputs."""
     return require_model(subject.map(symbol) if hasattr(subject, "n_symbols") else subject)
+
+
+def _where(scene: Any) -> str:
+    if scene.units is None:
+        return f"spanned by {' and '.join(scene.plane.labels)}"
+    held = np.delete(scene.plane.origin, scene.units)
+    values = ", ".join(f"{value:.3g}" for value in held[:4]) + " …" * (len(held) > 4)
+    return f"with the other units at {values}"
 
 
 def _kind(subject: Any) -> tuple[Any, ...]:

@@ -13,7 +13,8 @@ from numba.core import event
 from plrnn_widgets.parallel import cancelled_by, checkpoint
 
 # Held by whoever changes a widget: the kernel's threads in callbacks, the runners when they draw.
-SCREEN = threading.RLock()
+# Waiting on it lets go of it, so a callback may wait for a picture.
+SCREEN = threading.Condition(threading.RLock())
 
 
 @dataclasses.dataclass(eq=False)
@@ -38,12 +39,7 @@ class Runner:
         self._on_status = on_status
         self._newest: _Request | None = None
         self._waiting = 0
-        self._idle = threading.Event()
-        self._idle.set()
-
-    @property
-    def busy(self) -> bool:
-        return not self._idle.is_set()
+        self.busy = False
 
     def submit(
         self, job: Callable[[], Iterable[Any]], draw: Callable[[Any], object], urgent: bool = True
@@ -55,7 +51,7 @@ class Runner:
             if urgent:
                 _unshown.add(self._newest)
             if not self.busy:
-                self._idle.clear()
+                self.busy = True
                 # Some kernels route a thread's widget messages by the context that started it.
                 context = contextvars.copy_context()
                 threading.Thread(target=context.run, args=(self._drain,), daemon=True).start()
@@ -70,12 +66,15 @@ class Runner:
 
     def wait(self, timeout: float | None = None) -> None:
         """Block until the newest request is done."""
-        self._waiting += 1
-        try:
-            if not self._idle.wait(timeout):
-                raise TimeoutError(f"the widget was still computing after {timeout} s")
-        finally:
-            self._waiting -= 1
+        if (request := _running.get()) is not None and request.runner is self:
+            raise RuntimeError("a widget cannot wait() for itself while it draws")
+        with SCREEN:
+            self._waiting += 1
+            try:
+                if not SCREEN.wait_for(lambda: not self.busy, timeout):
+                    raise TimeoutError(f"the widget was still computing after {timeout} s")
+            finally:
+                self._waiting -= 1
 
     def _drain(self) -> None:
         request = None
@@ -85,7 +84,8 @@ class Runner:
                     self._newest = None
                 request = self._newest
                 if request is None:
-                    self._idle.set()
+                    self.busy = False
+                    SCREEN.notify_all()
                     self._on_status()
                     return
             self._serve(request)

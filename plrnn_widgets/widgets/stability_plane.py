@@ -150,7 +150,7 @@ class StabilityPlane(View):
             self._scan()
 
     def _clear(self) -> None:
-        self.result = self.curves = self._picture = None
+        self.result = self.curves = self._picture = self._scanned = None
         for layer in self._raster, self._curve_layer, self._names, self.marker:
             layer.clear()
 
@@ -224,6 +224,7 @@ class StabilityPlane(View):
             "y": y,
             "max_period": self.max_period.value,
             "curves": self.curve_choice.value,
+            "resolution": self._ladder.full,
         }
 
 

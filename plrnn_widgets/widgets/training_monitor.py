@@ -14,6 +14,7 @@ from plrnn_widgets.dynamics.plane import unit_name
 from plrnn_widgets.dynamics.regions import MAX_PERIOD
 from plrnn_widgets.training import Trainer, TrainingEvents, TrainingRun
 from plrnn_widgets.training.parameters import Frozen
+from plrnn_widgets.training.settings import Settings
 from plrnn_widgets.widgets.base import Note, View, controls, row
 from plrnn_widgets.widgets.live import LiveModel
 from plrnn_widgets.widgets.palette import INK, category_colour
@@ -328,9 +329,12 @@ class TrainingMonitor(View):
         )
 
     def settings(self) -> dict[str, Any]:
-        strengths = [run.settings["teacher_forcing"] for run in self.runs]
-        forcing = strengths if len(strengths) > 1 else strengths[0]
-        return {"teacher_forcing": forcing, "max_period": self.max_period, **self._settings}
+        """Those of the chosen run, with the α of each run that differs from it in nothing else."""
+        chosen, key = self.result.settings, "teacher_forcing"
+        alike = [r.settings[key] for r in self.runs if r.settings | {key: chosen[key]} == chosen]
+        usual = vars(Settings(optimizer=chosen["optimizer"])) | {"optimizer": "adam"}
+        changed = {name: value for name, value in chosen.items() if value != usual[name]}
+        return changed | {key: alike if len(alike) > 1 else alike[0], "max_period": self.max_period}
 
     def code(self) -> str:
         given = [name for name, value in self._task.items() if value is not None and np.size(value)]

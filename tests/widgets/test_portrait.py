@@ -87,6 +87,8 @@ def test_a_diverging_model_is_a_normal_picture(recwarn):
 def test_every_class_can_be_shown_and_reproduced(random_model):
     model = random_model(0)
     portrait = ready(model, start=np.ones(model.size), resolution=16)
+    portrait.live.set({model.addresses()[0]: 0.25})
+    portrait.wait()
     again = eval(portrait.code(), {"pw": pw, "model": model})
     again.wait()
     np.testing.assert_array_equal(again.result.labels, portrait.result.labels)

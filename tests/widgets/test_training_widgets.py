@@ -135,7 +135,7 @@ def test_a_descent_moves_only_its_two_parameters_and_draws_its_path():
     assert list(view.live.model.parameters.values()) == pytest.approx([0.2, -2, 1], abs=0.01)
     assert view.live.model.h == 1
     np.testing.assert_array_equal(drawn(view.paths.mark.x), view.descents[0].values("a_r"))
-    view.pickers[1].name.value = "h"
+    view.choosers[1].value = "h"
     view.wait()
     assert (view.result.addresses, view.descents) == (("a_r", "h"), [])
 

@@ -1,3 +1,4 @@
+import dataclasses
 import threading
 
 import numba
@@ -160,3 +161,42 @@ def test_a_padded_range_is_never_empty(values):
     low, high = padded_range(values)
     assert all(low < value < high for value in values if np.isfinite(value))
     assert low < high
+
+
+def test_a_callback_may_wait_for_a_picture():
+    portrait, seen = pw.PhasePortrait(pw.examples.skew_tent()), []
+    portrait.live.observe(
+        lambda _: (portrait.wait(60), seen.extend(portrait.result.names)), "model"
+    )
+    portrait.live.set(a_r=-0.5)
+    assert seen == ["fixed point R"]
+
+
+def test_the_code_line_gives_the_current_model():
+    model = pw.ShallowPLRNN.random(2, 3, inputs=1)
+    live = pw.LiveModel(model.with_input(0))
+    live.set({"s[0]": 0.5})
+    assert eval(live.code()) == live.model
+    live.model = dataclasses.replace(live.model, clipped=True)
+    assert live.code() == "live.model"
+
+
+def test_linked_views_follow_a_model_of_another_class():
+    views = pw.explore(pw.examples.skew_tent())
+    landscape = pw.LossLandscape(views.live, views.live.model.orbit(0, 20), resolution=8)
+    views.chooser.value = "Cycles"
+    views.live.model = pw.PLRNN([0.5], [[0.1]], [1])
+    views.chooser.value = "Stability"
+    views.wait()
+    landscape.wait()
+    assert views.result.names == ["fixed point R"]
+    assert views.side.result.stable(1).any()
+    assert landscape.addresses == ("A[0]", "W[0,0]")
+
+
+def test_the_plane_comes_back_after_a_model_that_it_cannot_show():
+    plane = pw.StabilityPlane(pw.examples.skew_tent(), resolution=16)
+    plane.live.model = pw.examples.echo_network()
+    plane.live.reset()
+    plane.wait()
+    assert plane.result.stable(2).any()
