@@ -19,6 +19,7 @@ from .dynamics.orbit_diagrams import orbit_diagram as orbit_diagram
 from .dynamics.plane import Plane as Plane
 from .dynamics.regions import stability_regions as stability_regions
 from .dynamics.scyfi import scyfi_trace as scyfi_trace
+from .dynamics.solving import solve_itinerary as solve_itinerary
 from .dynamics.summary import summarize as summarize
 from .dynamics.words import existence_region as existence_region
 from .dynamics.words import stability_region as stability_region
@@ -48,6 +49,7 @@ from .widgets.explorer import explore as explore
 from .widgets.live import LiveModel as LiveModel
 from .widgets.loss_landscape import LossLandscape as LossLandscape
 from .widgets.portrait import PhasePortrait as PhasePortrait
+from .widgets.scyfi_stepper import ScyfiStepper as ScyfiStepper
 from .widgets.sliders import ParameterSliders as ParameterSliders
 from .widgets.stability_plane import StabilityPlane as StabilityPlane
 from .widgets.training_monitor import TrainingMonitor as TrainingMonitor
