@@ -123,10 +123,13 @@ class ShallowPLRNN(_ReluNetwork):
     def random(
         cls, size: int, hidden: int, seed: int = 0, *, inputs: int = 0, clipped: bool = False
     ) -> Self:
-        """A network with a diagonal A in [0.5, 0.95] and borders that cross the unit box."""
+        """A network close to the identity, with borders that cross the unit box.
+
+        Its diagonal A lies in [0.91, 0.98], which suits finely sampled, standardised data.
+        """
         draw, hidden = _Draw(size, seed), whole_number("hidden", hidden)
-        A, h1, h2 = draw.diagonal(), draw.bias(), draw.uniform(1, hidden)
-        W1 = draw.uniform(0.3 / hidden**0.5, draw.size, hidden)
+        A, h1, h2 = 0.85 + draw.diagonal() / 7.5, 0.1 * draw.bias(), draw.uniform(1, hidden)
+        W1 = draw.uniform(0.03 / hidden**0.5, draw.size, hidden)
         W2 = draw.uniform(draw.size**-0.5, hidden, draw.size)
         return cls(A, W1, W2, h1, h2, draw.input_matrix(inputs), clipped)
 
