@@ -131,6 +131,8 @@ def echo_index(
             counts.append(len(ensemble.ids) if alone else int(ensemble.clusters(cutoff)[0]))
 
         follow(drive, ensemble, times, on_look, kept.add if kept else None)
+    if kept:  # orbits that met at the last look end where their leader does
+        kept.add(slice(-1, None), ensemble.states[:, None])
     verdict = Verdict(ensemble.verdicts()[0])
     settled = verdict is Verdict.SETTLED
     labels, responses = _responses(ensemble, 0.0 if settled else cutoff)
