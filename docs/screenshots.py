@@ -1,11 +1,8 @@
 """Retakes the gallery's screenshots from its own examples: `python docs/screenshots.py`."""
 
-import io
 import re
 import sys
 from pathlib import Path
-
-from PIL import Image
 
 DOCS = Path(__file__).parent
 sys.path.insert(0, str(DOCS.parent / "tests" / "browser"))
@@ -19,6 +16,5 @@ with jupyterlab() as lab:
         lab.open(f"import ipywidgets as W, plrnn_widgets as pw\n{source}")
         lab.page.wait_for_timeout(1000)
         assert lab.problems() == []
-        shot = lab.page.locator(".jp-OutputArea-executeResult .jp-OutputArea-output").screenshot()
-        image = Image.open(io.BytesIO(shot)).convert("RGB")
-        image.quantize(255, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(DOCS / path)
+        output = lab.page.locator(".jp-OutputArea-executeResult .jp-OutputArea-output")
+        output.screenshot(path=DOCS / path)

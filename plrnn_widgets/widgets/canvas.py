@@ -18,6 +18,7 @@ Guard = Callable[..., Callable[..., None]]
 # The axes overflow into a CSS margin. bqplot's own gives a hidden figure a negative size.
 _NO_MARGIN = {"top": 0, "right": 0, "bottom": 0, "left": 0}
 _TOP, _RIGHT, _BOTTOM, _LEFT = 8, 20, 42, 62
+_LABEL = 48  # from the y axis to its label
 _DASHES = {"―": "none", "┄": "6 4", "┈": "1.5 3", "╍": "10 3 2 3"}
 _CLICK_SLACK = 4  # pixels that the mouse may move in a click
 
@@ -44,17 +45,14 @@ class Canvas(W.VBox):
         style = {"grid_lines": "none", "tick_format": "~g"}
         self.x_axis = bq.Axis(scale=self.scales["x"], label=x_label, label_offset="34px", **style)
         self.y_axis = bq.Axis(
-            scale=self.scales["y"], label=y_label, side="left", label_offset="48px", **style
+            scale=self.scales["y"], label=y_label, side="left", label_offset=f"{_LABEL}px", **style
         )
         self.figure = bq.Figure(
             axes=[self.x_axis, self.y_axis],
             fig_margin=_NO_MARGIN,
             padding_y=0,
             display_toolbar=False,
-            layout={
-                "height": f"{height - _TOP - _BOTTOM}px",
-                "margin": f"{_TOP}px {_RIGHT}px {_BOTTOM}px {_LEFT}px",
-            },
+            layout={"height": f"{height - _TOP - _BOTTOM}px", "margin": _margin(0)},
         )
         self.legend: list[Key] = []
         self._legend = W.HTML().add_class("pw-legend")
@@ -123,9 +121,11 @@ class Canvas(W.VBox):
             with axis.scale.hold_sync():
                 axis.scale.min, axis.scale.max = low, high
             ticks = _ticks(low, high, count, isinstance(axis.scale, bq.LogScale))
-            digits = np.log10(max(abs(low), abs(high)) / (high - low))
             with axis.hold_sync():
-                axis.tick_values, axis.tick_format = ticks, f".{max(5, int(digits) + 3)}~g"
+                axis.tick_values, axis.tick_format = ticks, _tick_format(ticks)
+        extra = 7 * max([0, *(len(f"{tick:.13g}") - 5 for tick in ticks)])  # for long numbers
+        if (offset := f"{_LABEL + extra}px") != self.y_axis.label_offset:
+            self.y_axis.label_offset, self.figure.layout.margin = offset, _margin(extra)
         if home:
             self._home = limits
 
@@ -208,6 +208,17 @@ class Canvas(W.VBox):
         logarithmic = isinstance(self.scales["y"], bq.LogScale)
         y = low * (high / low) ** v if logarithmic else low + v * (high - low)
         return left + u * (right - left), y
+
+
+def _margin(extra: int) -> str:
+    return f"{_TOP}px {_RIGHT}px {_BOTTOM}px {_LEFT + extra}px"
+
+
+def _tick_format(ticks: Any) -> str:
+    """Powers of ten for round numbers that are very large or small, otherwise every digit."""
+    sizes = np.abs(ticks[ticks != 0])
+    round_ = all(float(f"{size:.2g}") == float(f"{size:.13g}") for size in sizes)
+    return "~e" if round_ and ((sizes < 1e-3) | (sizes >= 1e5)).any() else ".13~g"
 
 
 def _swatch(key: Key) -> str:

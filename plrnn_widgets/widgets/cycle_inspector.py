@@ -278,7 +278,7 @@ def _table(rows: list[Cycle], chosen: Cycle | None) -> str:
             dot + html.escape(name if len(name) <= 20 else f"{name[:19]}…"),
             cycle.period,
             ", ".join([cycle.kind, *cycle.remarks]),
-            f"{cycle.spectral_radius:.4g}",
+            f"{cycle.spectral_radius:.5g}",
         )
         lines.append(
             f'<tr class="{"pw-chosen" * (cycle is chosen)}" title="{html.escape(name)}">'

@@ -175,7 +175,7 @@ class PortraitPicture:
         self.diagonal.show([np.transpose([scene.xlim, scene.xlim])] if cobweb else [])
         lines = borders(model, scene.plane, scene.xlim, scene.ylim)
         shown = 0 < len(lines) <= _MOST_BORDERS
-        self.borders.mark.opacities = [0.5 if len(lines) < 12 else 0.18]
+        self.borders.mark.opacities = [0.5 if len(lines) < 12 else 0.1]
         self.borders.show(list(lines) if shown else [])
         return [Key("border", symbol="┄")] * shown
 

@@ -109,7 +109,7 @@ class _Row(W.HBox):
 
     def show(self, value: float) -> None:
         self.slider.show(value)
-        self.box.value = float(f"{value:.5g}")
+        self.box.value = float(f"{value:.4g}")
 
 
 class ParameterSliders(View):
@@ -155,6 +155,8 @@ class ParameterSliders(View):
             for control in row.slider, row.box:
                 self.watch(control, self._setter(entry, control))
         self._list.children = tuple(self._rows.values())
+        for row in self._rows.values():
+            row.slider.style.description_width = f"{max(map(len, self._rows)) + 0.5}ch"
 
     def _setter(self, address: str, control: W.Widget) -> Callable[[], None]:
         def set_value() -> None:
