@@ -15,6 +15,7 @@ from plrnn_widgets.checks import Floats
 from plrnn_widgets.dynamics.cycle import Patterns, name_of
 from plrnn_widgets.dynamics.families import Family
 from plrnn_widgets.dynamics.one_border import NEUTRAL, NormalForm
+from plrnn_widgets.dynamics.shooting import cyclic_solution, word_numerators
 from plrnn_widgets.parallel import checkpoint
 from plrnn_widgets.results import Result
 
@@ -172,13 +173,27 @@ class MatrixConditions(Conditions):
         points = np.empty((*self.shape, len(self.patterns), self.family.size))
         arguments = np.empty((*self.shape, *self.patterns.shape))
         with np.errstate(all="ignore"):
-            z = self._resolvent[0] @ self._round[1]
+            z = first = self._resolvent[0] @ self._round[1]
             for t, on in enumerate(self.patterns):
                 argument = W2 @ z + h2[..., None]
                 points[..., t, :], arguments[..., t, :] = z[..., 0], argument[..., 0]
                 z = A @ z + W1 @ (argument * on[:, None]) + h1[..., None]
+            misses = np.abs(z - first).max(axis=(-2, -1))
+            closed = misses <= 1e-11 * np.abs(points).max(axis=(-2, -1))
+            if (lost := ~closed & (self.at_plus_one != 0)).any():
+                points[lost] = self._all_at_once(lost)
+                arguments = points @ np.swapaxes(W2, -1, -2) + h2[..., None, :]
             terms = np.abs(W2) @ np.abs(points).max(axis=-2)[..., None] + np.abs(h2)[..., None]
             return points, _flushed(arguments, 1e-13 * np.swapaxes(terms, -1, -2))
+
+    def _all_at_once(self, chosen: NDArray[np.bool_]) -> Floats:
+        """The points at those values where the cycle is too unstable to be stepped along."""
+        values = (np.broadcast_to(value, self.shape)[chosen] for value in self.values)
+        A, W1, W2, h1, h2 = self.family.at(*values)
+        zero = np.zeros((np.count_nonzero(chosen), 1, 1))
+        jacobians = (zero + A + W1[..., on] @ W2[..., on, :] for on in self.patterns)
+        shifts = (zero + h1[..., None] + W1[..., on] @ h2[..., on, None] for on in self.patterns)
+        return cyclic_solution(list(zip(jacobians, shifts, strict=True)))
 
     @property
     def points(self) -> Floats:
@@ -234,17 +249,15 @@ class WordConditions(Conditions, Result):
         with np.errstate(all="ignore"):
             T_L, T_R, D_L, D_R, mu = NormalForm.at(self.family, *self.values)
             sides = [(T_R, D_R) if right else (T_L, D_L) for right in self.patterns[:, 0].tolist()]
-            a, c, b, d, p, q, determinant = 1.0, 0.0, 0.0, 1.0, 0.0, 0.0, 1.0
-            for T, D in sides:  # one round is [[a, c], [b, d]] (x, y) + μ (p, q)
-                a, c, p, b, d, q = T * a + b, T * c + d, T * p + q + 1, -D * a, -D * c, -D * p
+            a, c, b, d, determinant = 1.0, 0.0, 0.0, 1.0, 1.0
+            for T, D in sides:  # one round has the Jacobian [[a, c], [b, d]]
+                a, c, b, d = T * a + b, T * c + d, -D * a, -D * c
                 determinant = determinant * D
             at_one = 1 - (a + d) + determinant
-            x, y = (1 - d) * p + c * q, b * p + (1 - a) * q
             forms = np.empty((5 + len(sides), *self.shape))
             for row, form in enumerate([a + d, determinant, at_one, at_one + 2 * (a + d), mu]):
                 forms[row] = form
-            for t, (T, D) in enumerate(sides):
-                forms[5 + t], x, y = x, T * x + y + at_one, -D * x
+            word_numerators(sides, forms[5:])
             forms[2:4], forms[5:] = _flushed(forms[2:4]), _flushed(forms[5:], 1e-14) * mu
         return forms
 

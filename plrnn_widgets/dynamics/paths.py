@@ -28,6 +28,7 @@ from plrnn_widgets.models.form import Form
 SAME, BESIDE = 100, 1e6
 
 _SECONDS_PER_GRID = 0.02
+_MOST_BRACKETS = 256  # more than this come from rounding noise, and must not multiply
 _AROUND_GUESS = np.array([-3e-2, -1e-3, -1e-6, 1e-6, 1e-3, 3e-2])
 
 
@@ -116,10 +117,12 @@ class Leg:
                 break
             values = np.union1d(values, dips)
             grid = conditions(self.family, patterns, values)
-        inside, done = np.ones(len(values) - 1, bool), []
+        inside, parents, done = np.ones(len(values) - 1, bool), np.arange(len(values)), []
         while True:
             changed = np.diff(grid.functions > 0, axis=0)
             cells = np.flatnonzero(inside & changed.any(axis=1) & (grid.unmet() == 0))
+            if len(cells) > _MOST_BRACKETS:
+                cells = cells[np.unique(parents[cells], return_index=True)[1]]
             ends = np.c_[values[cells], values[cells + 1]]
             wide = ends[:, 1] - ends[:, 0] > self.precision(ends[:, 0])
             done.append(ends[~wide])
@@ -134,7 +137,8 @@ class Leg:
             cuts = np.c_[np.tile([0, 0.5, 1], (len(cells), 1)), guesses + _AROUND_GUESS]
             cuts, (lows, highs) = np.sort(cuts.clip(0, 1)), np.hsplit(ends[wide], 2)
             values = np.where(cuts == 1, highs, lows + cuts * (highs - lows)).ravel()
-            inside = np.arange(1, len(values)) % cuts.shape[1] != 0
+            parents = np.arange(len(values)) // cuts.shape[1]
+            inside = parents[1:] == parents[:-1]
             grid = conditions(self.family, patterns, values)
 
     def _renamed(self, patterns: Patterns, centre: Change) -> Change:
