@@ -12,6 +12,7 @@ from plrnn_widgets.checks import Floats, frozen, real_array, whole_number, withi
 from plrnn_widgets.dynamics.attractors import read_starts, sample_starts
 from plrnn_widgets.dynamics.orbit_rows import NEUTRAL, Integers, Rows, Run, observe, without_repeats
 from plrnn_widgets.dynamics.scouting import natural_scale
+from plrnn_widgets.dynamics.slow_rows import SlowRows
 from plrnn_widgets.dynamics.steppers import step_cost
 from plrnn_widgets.dynamics.sweeps import Sweep
 from plrnn_widgets.models.addresses import read_axis
@@ -98,7 +99,8 @@ def orbit_diagram(
 
     Each value gets its own random starts, and an attractor met at one value is carried to its
     neighbours for as long as it lasts. So coexisting attractors show even if their basins are
-    small. An orbit that is still settling gets a longer transient.
+    small. An orbit that is still settling gets a longer transient, and then the cycle that it
+    approaches is solved for.
 
     `starts` is their number for each value, or an array (n, M) to use at all of them. `unit`
     is the unit to record, or a vector of weights on the units.
@@ -123,7 +125,7 @@ def orbit_diagram(
         1e-3 * scale,
         min(1e8 * max(scale, np.abs(first).max()), 1e300),
     )
-    diverged = np.zeros(len(given), bool)
+    diverged, slow_rows = np.zeros(len(given), bool), SlowRows(model, address, run)
 
     def settle(places: Integers, states: Floats) -> Rows:
         """The orbits of these starts. Those that may still be in a transient are run longer."""
@@ -136,14 +138,17 @@ def orbit_diagram(
             outcomes = spread(work, blocks, "Orbit diagram" if slow else None, executor)
             parts, escapes = zip(*outcomes, strict=True)
             rows, diverged[np.concatenate(escapes)] = Rows.joined(*parts), True
+            if stretch == stretches[-1]:
+                settled.append(slow_rows.resolved(rows))
+                break
             beside_cycle = np.bincount(rows.places, rows.periods)[rows.places] > 0
             doubtful = (rows.periods == 0) & (beside_cycle | (rows.exponents < NEUTRAL))
-            again = (doubtful | rows.growing) & (stretch != stretches[-1])
-            settled.append(rows.where(~again & ~rows.growing))
+            again = doubtful | rows.growing
+            settled.append(rows.where(~again))
             places, states = rows.places[again], rows.states[again]
             if not len(places):
                 break
-        return Rows.joined(*settled)
+        return slow_rows.without_repellers(Rows.joined(*settled))
 
     places = np.arange(len(given)).repeat(len(first) // len(given))
     rows = without_repeats(settle(places, first), run.floor)
@@ -151,6 +156,7 @@ def orbit_diagram(
     while len((carried := _carry(rows, len(given), tried))[0]):
         rows = without_repeats(Rows.joined(rows, settle(*carried)), run.floor, len(rows.places))
 
+    rows = slow_rows.without_twins(rows)
     rows = rows.where(np.lexsort((rows.periods, rows.periods == 0, order[rows.places])))
     orbits = np.array([sample[0, :keep] for sample in rows.samples]).reshape(-1, keep)
     fields = (

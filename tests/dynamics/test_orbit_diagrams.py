@@ -113,3 +113,29 @@ def test_threads_and_executors_change_nothing(monkeypatch):
 def test_bad_arguments(arguments, message):
     with pytest.raises(ValueError, match=message):
         pw.orbit_diagram(pw.examples.lozi(), **{"address": "a_r", "values": [1]} | arguments)
+
+
+def test_a_slow_pitchfork_has_one_attractor_and_then_two():
+    values = np.append(np.linspace(0.5, 1.5, 200), 1)
+    diagram = pw.orbit_diagram(pw.EchoStateNetwork([[1.0]], [[1.0]], 0.1), "W[0,0]", values)
+    assert periods_at_each_value(diagram) == [[1, 1] if value > 1 else [1] for value in values]
+
+
+@pytest.mark.parametrize("slope", [-0.9999, -0.999999, 0.9999])
+def test_a_slowly_attracting_fixed_point_is_solved_for(slope):
+    diagram = pw.orbit_diagram(pw.examples.skew_tent(), "a_r", [slope])
+    assert diagram.periods.tolist() == [1]
+    np.testing.assert_allclose(diagram.orbits, 1 / (1 - slope))
+    np.testing.assert_allclose(diagram.exponents, np.log(abs(slope)), atol=1e-12)
+
+
+def test_a_slow_focus_is_a_point_and_an_invariant_circle_stays():
+    turn = np.array([[np.cos(1), -np.sin(1)], [np.sin(1), np.cos(1)]])
+    for gain, periods in (0.9999, [1]), (1.02, [0]), (1.1, [0]):
+        model = pw.EchoStateNetwork(gain * turn, [[1.0], [1.0]], 1.0)
+        assert pw.orbit_diagram(model, "W[0,0]", [model["W[0,0]"]]).periods.tolist() == periods
+
+
+def test_invariant_circles_that_turn_slowly_leave_no_gap():
+    model = pw.EchoStateNetwork.random(10, spectral_radius=1.4)
+    assert pw.orbit_diagram(model, "W[0,1]", np.linspace(-2, 2, 300)).count.min() == 1

@@ -1,0 +1,136 @@
+"""The rows of an orbit diagram whose exponents are too near zero for a transient to decide."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from plrnn_widgets.checks import Floats
+from plrnn_widgets.dynamics.cycle import Cycle
+from plrnn_widgets.dynamics.orbit_rows import Rows, Run, without_repeats
+from plrnn_widgets.dynamics.solving import polish_cycle
+from plrnn_widgets.models.base import Model
+from plrnn_widgets.parallel import checkpoint
+
+_ZERO = 1e-3  # how far above zero the measured exponent of an orbit that is not chaotic can lie
+_ROUNDING = 1e-9  # of a multiplier
+_STEPS = 2048
+_LONGEST, _LONGEST_SMOOTH = 200, 16  # of the periods that are solved for
+_TAPER = np.hanning(_STEPS // 2) ** 3 / (np.hanning(_STEPS // 2) ** 3).sum()
+
+
+class SlowRows:
+    """Replaces an orbit that neither repeats nor is chaotic by the cycle that it approaches.
+
+    One that approaches none stays only if it comes back to where it was, as on
+    an invariant circle or a very long cycle. Otherwise it is in a transient.
+    """
+
+    def __init__(self, model: Model, address: str, run: Run) -> None:
+        self.model, self.address, self.run = model, address, run
+        self.cycles: dict[int, list[Cycle]] = defaultdict(list)
+
+    def resolved(self, rows: Rows) -> Rows:
+        """`rows` without those that still grow or drift, and with the cycles that they lead to."""
+        slow = (rows.periods == 0) & (rows.exponents < np.where(rows.growing, 0, _ZERO))
+        kept, solved = ~rows.growing, {}
+        if not slow.any():
+            return rows.where(kept)
+        for row in np.flatnonzero(slow):
+            checkpoint()
+            place = int(rows.places[row])
+            model = self._model_at(place)
+            with np.errstate(all="ignore"):
+                orbit = model.orbit(rows.states[row], _STEPS - 1)
+                if not np.abs(orbit).max() <= self.run.bound:
+                    kept[row] = False
+                elif not _stationary(orbit):
+                    cycle = self._cycle_near(model, place, orbit)
+                    if cycle and self._nears(orbit, cycle):
+                        kept[row] = False
+                    elif kept[row]:
+                        kept[row] = self._returns(model, orbit, rows.exponents[row])
+                    if cycle:
+                        solved[id(cycle)] = place, cycle
+        return Rows.joined(rows.where(kept), *(self._row(*each) for each in solved.values()))
+
+    def without_repellers(self, rows: Rows) -> Rows:
+        """A start that is carried onto a barely unstable cycle stays there, and looks settled."""
+        kept = np.ones(len(rows.places), bool)
+        for row in np.flatnonzero((rows.periods > 0) & (rows.exponents > _ROUNDING)):
+            checkpoint()
+            model, period = self._model_at(rows.places[row]), rows.periods[row]
+            points = model.orbit(rows.states[row], period)[1:]
+            cycle = Cycle(points, model.form.slopes(model.form.arguments(points)), model.form)
+            kept[row] = cycle.spectral_radius < 1 + _ROUNDING or cycle.stable
+        return rows if kept.all() else rows.where(kept)
+
+    def without_twins(self, rows: Rows) -> Rows:
+        """At a bifurcation of a tanh network a cycle is a multiple root, and known less well."""
+        if not self.cycles or not self.model.form.smooth:
+            return rows
+        neutral = (rows.periods > 0) & (np.abs(rows.exponents) < _ROUNDING)
+        return Rows.joined(rows.where(~neutral), without_repeats(rows.where(neutral), 1.0))
+
+    def _model_at(self, place: int) -> Model:
+        return self.model.replace({self.address: self.run.values[place]})
+
+    def _cycle_near(self, model: Model, place: int, orbit: Floats) -> Cycle | None:
+        """An attracting cycle, solved for from the orbit's closest return or from its centre."""
+        known = self.cycles[place]
+        if cycle := next((each for each in known if self._nears(orbit, each)), None):
+            return cycle
+        longest = _LONGEST_SMOOTH if model.form.smooth else _LONGEST
+        gaps = np.abs(orbit[-2 : -2 - longest : -1] - orbit[-1]).max(axis=1)
+        circling = model.form.smooth and gaps.min() > 0.02 * gaps.max()
+        guess = orbit.mean(axis=0)[None] if circling else orbit[-1 - gaps.argmin() :]
+        cycle = polish_cycle(model, guess)
+        if cycle is None:
+            return None
+        # At a bifurcation of a tanh network the cubic terms attract, as the orbit shows.
+        if not (cycle.stable or (cycle.form.smooth and cycle.spectral_radius < 1 + _ROUNDING)):
+            return None
+        for each in known:
+            gap = np.abs(each.points - cycle.points[0]).max(axis=1).min()
+            if each.period == cycle.period and gap < 0.01 * self.run.floor:
+                return each
+        known.append(cycle)
+        return cycle
+
+    def _nears(self, orbit: Floats, cycle: Cycle) -> bool:
+        """Whether the distance falls at half the rate that the multipliers predict, or faster."""
+        point = cycle.points[np.abs(cycle.points - orbit[-1]).max(axis=1).argmin()]
+        distances = np.linalg.norm(orbit[:: -cycle.period] - point, axis=1)
+        late, early = np.array_split(distances, 2)
+        fall = min(cycle.spectral_radius, 1) ** (len(late) / 2)
+        return bool(late.max() < fall * early.max() + 1e-6 * self.run.floor)
+
+    def _returns(self, model: Model, orbit: Floats, exponent: float) -> bool:
+        """Whether it passes its first state again: closely, unless it may be weakly chaotic."""
+        first, extent = orbit[0], 0.0
+        for _ in range(16 if self.run.sweep.cost < 20_000 else 2):
+            checkpoint()
+            gaps = np.linalg.norm(orbit - first, axis=1)
+            extent = max(extent, gaps.max())
+            if gaps[_STEPS // 2 :].min() < (0.25 if exponent > 0 else 0.01) * extent:
+                return True
+            orbit = model.orbit(orbit[-1], _STEPS - 1)
+            if not np.abs(orbit).max() <= self.run.bound:
+                break
+        return False
+
+    def _row(self, place: int, cycle: Cycle) -> Rows:
+        steps = np.arange(self.run.window) % cycle.period
+        samples = np.empty(1, object)
+        samples[0] = seen = (self.run.probes @ cycle.points.T)[:, steps]
+        with np.errstate(divide="ignore"):
+            exponent = np.log(cycle.spectral_radius) / cycle.period
+        ranges = np.append(seen.min(axis=1), seen.max(axis=1))
+        fields = place, cycle.period, exponent, False, ranges, cycle.points[steps[-1]]
+        return Rows._make([*(np.array([field]) for field in fields), samples])
+
+
+def _stationary(orbit: Floats) -> bool:
+    """Whether both halves have one mean and variance. On a circle, tapered means converge fast."""
+    halves = (orbit - orbit.mean(axis=0)).reshape(2, _STEPS // 2, -1)
+    halves = halves / np.abs(halves).max()
+    return all(np.ptp(_TAPER @ moment, axis=0).max() < 1e-7 for moment in (halves, halves**2))
