@@ -42,7 +42,7 @@ class LyapunovSpectrum(Result):
 
     @property
     def diverged(self) -> bool:
-        """Whether the orbit overflowed. The exponents are then NaN."""
+        """Whether the orbit grew 10⁸ times past its start, biases and inputs, giving NaNs."""
         return bool(np.isnan(self.largest))
 
     @property
@@ -111,6 +111,7 @@ def lyapunov_spectrum(
         "transient", steps // 10 if transient is None else transient, 0, steps - 1
     )
 
+    bound = _escape_bound(model, state, series)
     basis, growth = _complete(np.zeros((count, size))), np.zeros(count)
     if size == 2 and series is None and planar_weights(model.form).size:
         advance = _in_the_plane(model, state, basis, growth)
@@ -127,10 +128,20 @@ def lyapunov_spectrum(
                 end = min(block + length, last)
                 silence = np.zeros((end - block, model.n_inputs))
                 advance(silence if series is None else series[block:end])
-                if not np.isfinite(state).all():
+                if not np.abs(state).max() <= bound:
                     return LyapunovSpectrum(frozen(np.full(count, np.nan)), steps)
                 tick(end - block)
     return LyapunovSpectrum(frozen(-np.sort(-growth) / (steps - transient)), steps)
+
+
+def _escape_bound(model: Model, start: Floats, series: Floats | None) -> float:
+    """10⁸ times the start, or the most that the biases and inputs can add in one step."""
+    form = model.form
+    with np.errstate(over="ignore"):
+        push = np.abs(form.h1) + np.abs(form.W1) @ np.where(form.smooth, 1, np.abs(form.h2))
+        if series is not None:
+            push += np.abs(form.C) @ np.abs(series).max(axis=0)
+        return float(min(1e8 * max(push.max(), np.abs(start).max()), np.finfo(float).max))
 
 
 def _complete(basis: Floats) -> Floats:

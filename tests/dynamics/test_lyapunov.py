@@ -94,3 +94,16 @@ def test_a_diverging_orbit_is_reported():
 def test_bad_arguments(arguments, message):
     with pytest.raises(ValueError, match=message):
         pw.lyapunov_spectrum(pw.examples.lozi(), **{"start": [0, 0]} | arguments)
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 70])
+def test_growth_that_does_not_overflow_is_divergence(size):
+    model = pw.PLRNN([1.05] + [0.5] * (size - 1), np.full((size, size), 1e-9), np.ones(size))
+    assert pw.lyapunov_spectrum(model, np.ones(size), 1000, count=1).diverged
+
+
+@pytest.mark.parametrize(("start", "push"), [(1e30, 0), (0, 1e30)])
+def test_a_large_start_or_input_is_no_divergence(start, push):
+    model = pw.PLRNN([0.99], [[0]], [1], C=[[1]])
+    spectrum = pw.lyapunov_spectrum(model, start, inputs=np.full(500, push))
+    assert spectrum.largest == pytest.approx(np.log(0.99))
