@@ -16,6 +16,7 @@ from plrnn_widgets.jit import kernel
 from plrnn_widgets.models.stepping import Wiring, step_block, step_point
 
 OFFSET = 1e-7  # of a shadow, in units of the scale
+_FAR = 100  # beyond this the offset grows with the state, so that rounding does not swamp it
 _RESOLVED = 1e-9  # a step that contracts more than this is lost in rounding, and counts as this
 _NUDGE = 1e-6  # keeps every direction present in a shadow's offset
 _NARROW = 3  # up to so many columns are faster one by one
@@ -81,12 +82,17 @@ def _load(orbits: Orbits, scale: Floats, block: Floats) -> tuple[Floats, Floats]
     """Copy the orbits and their shadows into columns, and return `_pull_in`'s work space."""
     (count, size), shadows = orbits.states.shape, len(orbits.growth)
     units, work = np.empty((2 * size, shadows)), np.empty((4, max(shadows, size)))
+    for i in range(shadows):
+        work[1, i] = 1.0
+        for unit in range(size):
+            far = abs(orbits.states[i, unit]) / (_FAR * scale[orbits.cells[i], unit])
+            work[1, i] = max(work[1, i], far)
     for unit in range(size):
         work[3, unit] = any_direction(unit, size)
         for i in range(count):
             block[unit, i] = orbits.states[i, unit]
         for i in range(shadows):
-            length = OFFSET * scale[orbits.cells[i], unit]
+            length = OFFSET * work[1, i] * scale[orbits.cells[i], unit]
             units[unit, i], units[size + unit, i], work[0, i] = length, 1.0 / length, 1.0
             block[unit, count + i] = block[unit, i] + length * orbits.offsets[i, unit]
     return units, work

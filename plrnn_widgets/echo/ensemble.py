@@ -17,7 +17,8 @@ Indices = NDArray[np.intp]
 
 # Distances are Euclidean, with each unit measured in its own scale.
 MERGED = 1e-6  # orbits this close are one from then on
-ESCAPED = 1e6  # an orbit that ends this far out has diverged
+ESCAPED = 1e6  # an orbit that ends this far out has diverged,
+_OUTGROWN = 1e3  # if that is also so many times farther than any start
 NEUTRAL = 1e-5  # exponents this small cannot be told from zero
 CONTRACTED = np.log(1e-3)  # how much each of several responses must shrink its surroundings
 _CLOSING = 0.1  # responses whose gap has fallen by this factor are about to merge
@@ -52,6 +53,7 @@ class Ensemble:
     """The starts of all cells, numbered in a row. Only the first of merged orbits lives on."""
 
     scale: Floats  # (cells, size)
+    bounds: Floats  # (cells,) how far out an orbit counts as diverged
     ids: Indices  # (live,) ascending
     states: Floats  # (live, size)
     leaders: Indices  # (starts,) the live id that each start follows; -1 after divergence
@@ -67,7 +69,10 @@ class Ensemble:
         states = np.array(starts, order="C").reshape(-1, starts.shape[2])
         ids, zeros = np.arange(len(states)), np.zeros(len(states), np.intp)
         scale = np.array(scale, order="C")
-        return cls(scale, ids, states, ids.copy(), zeros, np.zeros(len(ids)), zeros.copy())
+        with np.errstate(over="ignore"):
+            farthest = (np.abs(starts).max(axis=1, initial=0) / scale).max(axis=1)
+            bounds = np.maximum(ESCAPED, _OUTGROWN * farthest)
+        return cls(scale, bounds, ids, states, ids.copy(), zeros, np.zeros(len(ids)), zeros.copy())
 
     @property
     def per_cell(self) -> int:
@@ -95,13 +100,16 @@ class Ensemble:
         """How many of these live orbits each cell has."""
         return np.bincount(self.cells[which], minlength=len(self.scale))
 
-    def link(self, radius: float, bound: float = np.inf) -> Indices:
-        """For each live orbit, the first row of its single-linkage cluster; -1 beyond `bound`."""
-        return _link(self.states, self.cells, self.scale, radius, bound)
+    def link(self, radius: float, bound: float = ESCAPED) -> Indices:
+        """For each live orbit, the first row of its single-linkage cluster.
+
+        It is -1 beyond both `bound` and the cell's own bound.
+        """
+        return _link(self.states, self.cells, self.scale, radius, np.maximum(self.bounds, bound))
 
     def clusters(self, cutoff: float) -> Indices:
         """The number of single-linkage clusters in each cell."""
-        return self.count(self.link(cutoff, ESCAPED) == np.arange(len(self.ids)))
+        return self.count(self.link(cutoff) == np.arange(len(self.ids)))
 
     def advance(self, drive: Drive, window: slice, watch: bool, record: bool) -> Floats:
         """Move through a window and return the trail, which is empty unless `record`."""
@@ -139,7 +147,7 @@ class Ensemble:
         return ~crowded | (np.arange(len(cells)) - np.searchsorted(cells, cells) < 2)
 
     def merge(self, time: int, bound: float) -> None:
-        """Retire the orbits that have met an earlier one, or passed `bound`."""
+        """Retire the orbits that have met an earlier one, or passed `bound` and their own."""
         links = self.link(MERGED, bound)
         live = links == np.arange(len(links))
         if live.all():
@@ -223,7 +231,7 @@ def follow(
 
 
 @kernel
-def _link(states: Floats, cells: Indices, scale: Floats, radius: float, bound: float) -> Indices:
+def _link(states: Floats, cells: Indices, scale: Floats, radius: float, bounds: Floats) -> Indices:
     """Single linkage within each cell, by flooding outwards from each unclaimed orbit.
 
     An orbit's key is its coordinate along one direction; most pairs are ruled out by their keys.
@@ -243,7 +251,7 @@ def _link(states: Floats, cells: Indices, scale: Floats, radius: float, bound: f
                 key, extent = key + coordinate, extent + abs(coordinate)
             keys[i] = key / np.sqrt(size)
             links[i], waiting[left], waiting_keys[left] = -1, i, keys[i]
-            left += extent < bound * size
+            left += extent < bounds[cell] * size
         while left:
             left -= 1
             leader = queue[0] = waiting[left]

@@ -231,3 +231,16 @@ HALVING = pw.SwitchedSystem.from_maps(lambda x: x / 2)
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("far", [1e5, 1e12])
+def test_a_contraction_from_distant_starts_has_not_diverged(far):
+    model, inputs = pw.PLRNN([0.999], [[0]], [0], C=[[1e-3]]), np.sin(0.7 * np.arange(60_000))
+    for starts in {"box": [(-far, far)]}, {"starts": [-far, far]}:
+        early = pw.echo_index(model, inputs[:2000], **starts)
+        assert "transient" in early.reason
+        assert (early.labels >= 0).all()
+        assert np.nanmax([r.exponent for r in early.responses]) == pytest.approx(-1e-3, rel=0.01)
+        assert pw.echo_index(model, inputs, **starts).index == 1
+        growing = model.replace({"A[0]": 1.01})
+        assert "diverged" in pw.echo_index(growing, inputs[:2000], **starts).reason
