@@ -223,7 +223,11 @@ class Bifurcations(Result):
 
     def __repr__(self) -> str:
         found = f"{counted(len(self), 'event')} up to period {self.max_period}"
-        return f"Bifurcations({found}, {len(self.of_attractors):,} of attractors)"
+        found += f", {len(self.of_attractors):,} of attractors"
+        if self.complete_up_to >= self.max_period:
+            return f"Bifurcations({found})"
+        reach = f"complete up to {self.complete_up_to}" if self.complete_up_to else "heuristic"
+        return f"Bifurcations({found}, {reach})"
 
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd

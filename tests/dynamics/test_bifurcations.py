@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -193,3 +195,12 @@ def test_an_event_exactly_at_a_model_counts_once():
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call(pw.examples.skew_tent())
+
+
+@pytest.mark.parametrize(
+    ("complete", "remark"), [(4, ""), (2, ", complete up to 2"), (0, ", heuristic")]
+)
+def test_the_repr_admits_an_incomplete_search(complete, remark):
+    found = pw.find_bifurcations(pw.examples.skew_tent(), "a_r", 0, 0.5)
+    text = repr(dataclasses.replace(found, complete_up_to=complete))
+    assert text == f"Bifurcations(0 events up to period 4, 0 of attractors{remark})"
