@@ -12,6 +12,7 @@ from plrnn_widgets.dynamics.arrangement import regions
 from plrnn_widgets.dynamics.cycle import Cycle
 from plrnn_widgets.dynamics.cycles import find_cycles
 from plrnn_widgets.dynamics.itineraries import Balanced
+from plrnn_widgets.dynamics.steppers import matrix_step
 from plrnn_widgets.models.base import Model, require_model
 from plrnn_widgets.models.form import Form
 from plrnn_widgets.parallel import checkpoint
@@ -183,7 +184,9 @@ def _curves(generations: list[Segments], view: Floats) -> Floats:
 class _Maps(ABC):
     """What grows a manifold. Each kind of model adds `images` and `preimages` of segments."""
 
-    form: Form
+    def __init__(self, form: Form, half_width: float) -> None:
+        self.form, self._step = form, matrix_step(form)
+        self.box = half_width * np.array([[-1, -1], [1, 1]])
 
     @abstractmethod
     def reach(self, saddle: Cycle, directions: Floats) -> Floats:
@@ -221,7 +224,7 @@ class _Maps(ABC):
 class _ExactMaps(_Maps):
     def __init__(self, form: Form, view: Floats, saddles: tuple[Cycle, ...]) -> None:
         extent = max(np.abs(view).max(), *(np.abs(saddle.points).max() for saddle in saddles))
-        self.form, self.box = form, 1000 * extent * np.array([[-1, -1], [1, 1]])
+        super().__init__(form, 1000 * extent)
         self.patterns = regions(Balanced.of(form))
         self.jacobians, self.offsets = form.piece(self.patterns)
 
@@ -242,7 +245,7 @@ class _ExactMaps(_Maps):
         rows, columns = np.nonzero(np.diff(cuts, axis=1) > 1e-12)
         ends = np.stack([cuts[rows, columns], cuts[rows, columns + 1]], axis=1)[..., None]
         parts = (1 - ends) * segments[rows, :1] + ends * segments[rows, 1:]
-        return parts @ form.A.T + np.maximum(form.arguments(parts), 0) @ form.W1.T + form.h1
+        return self._step(parts)
 
     def preimages(self, segments: Segments) -> Segments:
         count = max(1, 200_000 // (self.patterns.size + len(self.patterns)))
@@ -285,15 +288,11 @@ class _ExactMaps(_Maps):
 
 class _SmoothMaps(_Maps):
     def __init__(self, model: Model, view: Floats) -> None:
-        self.form = model.form
+        super().__init__(model.form, max(3 * np.abs(view).max(), 3))
         self.spacing = min((view[1] - view[0]).min() / 100, 0.02)
-        self.box = max(3 * np.abs(view).max(), 3) * np.array([[-1, -1], [1, 1]])
 
     def reach(self, saddle: Cycle, directions: Floats) -> Floats:
         return np.array([-1, 1]) * self.spacing / 4 / np.abs(directions).max()
-
-    def _step(self, z: Floats) -> Floats:
-        return z @ self.form.A.T + np.tanh(self.form.arguments(z)) @ self.form.W1.T + self.form.h1
 
     def _step_back(self, targets: Floats) -> Floats:
         """One preimage of each target by Newton's method, or NaN."""

@@ -23,7 +23,7 @@ _MARGIN = 1e-4  # how far inside a basin an attractor must lie, in units of the 
 _NEIGHBOURS = 8
 
 
-class Basins:
+class FixedPointBasins:
     """The stable fixed points of one map, and which of them a state reaches."""
 
     def __init__(self, system: SwitchedSystem, symbol: int, starts: Any, seed: int) -> None:
@@ -147,7 +147,7 @@ def attractor_table(
     (0, 0)
     """
     system = require_system(system, box)
-    basins = [Basins(system, symbol, starts, seed) for symbol in range(system.n_symbols)]
+    basins = [FixedPointBasins(system, symbol, starts, seed) for symbol in range(system.n_symbols)]
     entries: list[list[list[int]]] = [[] for _ in basins]
     # One map's attractor may lead to an attractor of another that no start had reached.
     while missing := [i for i, own in enumerate(basins) if len(entries[i]) < len(own.points)]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from plrnn_widgets.checks import Floats, frozen, real_array, whole_number, within_memory
-from plrnn_widgets.echo.attractors import Basins
+from plrnn_widgets.echo.attractors import FixedPointBasins
 from plrnn_widgets.echo.drive import Drive
 from plrnn_widgets.echo.ensemble import ESCAPED, Ensemble, Indices, follow, looks
 from plrnn_widgets.echo.index import read_drive
@@ -103,7 +103,10 @@ def steps_to_one_basin(
     max_steps = whole_number("max_steps", max_steps, 1, 1_000_000)
     step = Drive.of_system(system, np.array([symbol], np.int32))
     run = step.repeated(max_steps)
-    states, basins = _state_space(run, starts, system.box, seed), Basins(system, into, 200, seed)
+    states, basins = (
+        _state_space(run, starts, system.box, seed),
+        FixedPointBasins(system, into, 200, seed),
+    )
     scale = basins.map.scale[None]
     ends = follow(run, Ensemble.of(states[None], scale), looks(max_steps))
     if (ends.leaders < 0).any():

@@ -51,6 +51,10 @@ class Form(NamedTuple):
         """W2 z + h2 for states of shape (..., M). Unit l is on where entry l is above zero."""
         return z @ self.W2.T + self.h2
 
+    def slopes(self, arguments: Floats) -> NDArray[Any]:
+        """φ' at these arguments. For ReLU it is the on/off pattern."""
+        return 1 - np.tanh(arguments) ** 2 if self.smooth else arguments > 0
+
     def piece(self, slopes: NDArray[Any]) -> tuple[Floats, Floats]:
         """(J, b) of the affine map z' = J z + b for on/off patterns of shape (..., L)."""
         active = self.W1 * slopes[..., None, :]
@@ -58,5 +62,4 @@ class Form(NamedTuple):
 
     def jacobian(self, z: Floats) -> Floats:
         """A + W1 diag(φ') W2 at zero input, for states of shape (..., M)."""
-        arguments = self.arguments(z)
-        return self.piece(1 - np.tanh(arguments) ** 2 if self.smooth else arguments > 0)[0]
+        return self.piece(self.slopes(self.arguments(z)))[0]

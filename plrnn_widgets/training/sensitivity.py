@@ -113,8 +113,7 @@ def orbit_sensitivity(
     _check_memory(form, 1)
     series = model.read_inputs(inputs, len(orbit) - 1)
     with np.errstate(all="ignore"):
-        arguments = form.arguments(orbit[:-1]) + series @ form.C2.T
-        slopes = 1 - np.tanh(arguments) ** 2 if form.smooth else arguments > 0
+        slopes = form.slopes(form.arguments(orbit[:-1]) + series @ form.C2.T)
         derivatives = _derivatives(model, orbit[:-1], slopes, _effects(form, slopes)[1:], series)
     return Sensitivity(model, frozen(orbit[-1]), {k: frozen(v) for k, v in derivatives.items()})
 
