@@ -15,6 +15,11 @@ live = pw.LiveModel(pw.examples.two_and_three_cycle())
 portrait = pw.PhasePortrait(live, (-2, 2), (-2, 2))
 W.HBox([pw.ParameterSliders(live, ["a_l"]), portrait])"""
 
+EXPLORE = """
+import time, plrnn_widgets as pw
+views = pw.explore(pw.examples.two_and_three_cycle())
+views"""
+
 INTERACT = """
 import ipywidgets as W, matplotlib.pyplot as plt, plrnn_widgets as pw
 labels = pw.find_basins(pw.examples.two_and_three_cycle(), (-2, 2), (-2, 2)).labels
@@ -58,6 +63,22 @@ def latency(lab, source, full_width=0, presses=20):
     return [statistics.median(column) for column in zip(*times[2:], strict=True)]
 
 
+def seconds_per_picture(lab, source, slider):
+    """The mean gap between the portrait's pictures while a slider is dragged to and fro."""
+    lab.open(source)
+    lab.page.wait_for_timeout(5000)
+    lab.python("""
+drawn = []
+views.portrait.picture.basins.mark.observe(lambda _: drawn.append(time.monotonic()), "image")""")
+    x, y = lab.slider(slider)
+    lab.page.mouse.move(x, y)
+    lab.page.mouse.down()
+    for move in range(180):
+        lab.page.mouse.move(x + abs((move + 10) % 40 - 20) - 10, y)
+    lab.page.mouse.up()
+    return float(lab.python("print((drawn[-1] - drawn[0]) / (len(drawn) - 1))"))
+
+
 def memory_growth(lab, moves=2000):
     """Megabytes that the kernel and the page's heap gain over many slider moves."""
     lab.open(PORTRAIT)
@@ -84,9 +105,10 @@ def main():
         first, full = latency(lab, pin + PORTRAIT, 512)
         compare("The same, kernel on one core: first picture", first, peer, theirs, 2)
         report("The same, kernel on one core: 512²", full)
-        if "--memory" in sys.argv:
-            kernel, page = memory_growth(lab)
-            print(f"| Growth over 2000 moves | kernel {kernel:.1f} MB, page {page:.1f} MB | | | |")
+        gap = seconds_per_picture(lab, pin + EXPLORE, "c")
+        report("Between pictures in a drag that changes both plots of `explore`, one core", gap)
+        kernel, page = memory_growth(lab)
+        print(f"| Growth over 2000 moves | kernel {kernel:.1f} MB, page {page:.1f} MB | | | |")
 
 
 if __name__ == "__main__":

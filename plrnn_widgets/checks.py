@@ -1,5 +1,6 @@
 """Validation of users' arguments. Each error says what was expected and what arrived."""
 
+import math
 import numbers
 import reprlib
 from typing import Any
@@ -10,13 +11,17 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 MAX_RESOLUTION = 4096
+MAX_UNITS = 15_000
 MAX_ARRAY_ENTRIES = 250_000_000  # 2 GB of float64
 
 
 def real_array(name: str, value: Any, shape: tuple[int | str, ...] | None = None) -> Floats:
     """A finite, C-ordered float64 copy. A word in `shape` names a length that may be anything."""
+    if hasattr(value, "toarray"):  # SciPy sparse
+        within_memory(name, math.prod(value.shape))
+        value = value.toarray()
     try:
-        given = np.asarray(value.toarray() if hasattr(value, "toarray") else value)
+        given = np.asarray(value)
     except ValueError:
         raise ValueError(
             f"{name} must have rows of one length, got {reprlib.repr(value)}"
@@ -46,7 +51,7 @@ def real_number(name: str, value: Any) -> float:
 
 
 def whole_number(name: str, value: Any, low: int = 1, high: int | None = None) -> int:
-    whole = isinstance(value, numbers.Real) and float(value).is_integer()
+    whole = isinstance(value, numbers.Real) and abs(value) < math.inf and value % 1 == 0
     if not whole or isinstance(value, bool) or value < low or (high is not None and value > high):
         bounds = f"of at least {low}" if high is None else f"from {low} to {high:,}"
         raise ValueError(f"{name} must be a whole number {bounds}, got {reprlib.repr(value)}")

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from plrnn_widgets.checks import Floats, real_array, whole_number
+from plrnn_widgets.checks import MAX_UNITS, Floats, real_array, whole_number
 from plrnn_widgets.models.base import Network
 from plrnn_widgets.models.form import Form
 
@@ -35,7 +35,7 @@ class _Draw:
     """Random weights under which a network starts out close to the identity, as training wants."""
 
     def __init__(self, size: int, seed: int) -> None:
-        self.size = whole_number("size", size)
+        self.size = whole_number("size", size, 1, MAX_UNITS)
         self.generator = np.random.default_rng(whole_number("seed", seed, 0))
 
     def uniform(self, bound: float, *shape: int) -> Floats:
@@ -51,7 +51,7 @@ class _Draw:
         return self.uniform(0.2, self.size)
 
     def input_matrix(self, inputs: int) -> Floats | None:
-        inputs = whole_number("inputs", inputs, 0)
+        inputs = whole_number("inputs", inputs, 0, MAX_UNITS)
         return self.uniform(inputs**-0.5, self.size, inputs) if inputs else None
 
 
@@ -127,7 +127,7 @@ class ShallowPLRNN(_ReluNetwork):
 
         Its diagonal A lies in [0.91, 0.98], which suits finely sampled, standardised data.
         """
-        draw, hidden = _Draw(size, seed), whole_number("hidden", hidden)
+        draw, hidden = _Draw(size, seed), whole_number("hidden", hidden, 1, MAX_UNITS)
         A, h1, h2 = 0.85 + draw.diagonal() / 7.5, 0.1 * draw.bias(), draw.uniform(1, hidden)
         W1 = draw.uniform(0.03 / hidden**0.5, draw.size, hidden)
         W2 = draw.uniform(draw.size**-0.5, hidden, draw.size)
@@ -175,7 +175,7 @@ class DendriticPLRNN(_ReluNetwork):
         cls, size: int, bases: int, seed: int = 0, *, inputs: int = 0, clipped: bool = False
     ) -> Self:
         """A network like `PLRNN.random`, with thresholds in [−1, 1]."""
-        draw, bases = _Draw(size, seed), whole_number("bases", bases)
+        draw, bases = _Draw(size, seed), whole_number("bases", bases, 1, MAX_UNITS)
         A, W, h = draw.diagonal(), draw.coupling(), draw.bias()
         slopes, thresholds = draw.uniform(bases**-0.5, bases), draw.uniform(1, draw.size, bases)
         return cls(A, W, h, slopes, thresholds, draw.input_matrix(inputs), clipped)

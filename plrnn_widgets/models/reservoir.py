@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from plrnn_widgets.checks import real_array, real_number, whole_number
+from plrnn_widgets.checks import MAX_UNITS, real_array, real_number, whole_number
 from plrnn_widgets.models.base import Network
 from plrnn_widgets.models.form import Form
 
@@ -74,7 +74,8 @@ class EchoStateNetwork(Network):
         leak: float = 1.0,
     ) -> Self:
         """A Gaussian W with about `density` of its entries, scaled to `spectral_radius`."""
-        size, inputs = whole_number("size", size), whole_number("inputs", inputs)
+        size = whole_number("size", size, 1, MAX_UNITS)
+        inputs = whole_number("inputs", inputs, 1, MAX_UNITS)
         if not 0 < real_number("density", density) <= 1:
             raise ValueError(f"density must lie in (0, 1], got {density}")
         generator = np.random.default_rng(whole_number("seed", seed, 0))

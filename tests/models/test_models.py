@@ -133,6 +133,8 @@ def test_divergence_is_silent():
         (lambda: pw.examples.lozi().step([1, 2, 3]), "2 entries"),
         (lambda: pw.examples.lozi().step([1, 2], s=1), "no input matrix"),
         (lambda: pw.examples.lozi().orbit([0, 0], 10**12), "an orbit may hold"),
+        (lambda: pw.PLRNN.random(10**400), "size must be a whole number from 1 to 15,000"),
+        (lambda: pw.EchoStateNetwork(scipy.sparse.eye(10**6), 0), "W may hold"),
         (lambda: pw.examples.echo_network(leak=0), r"leak must lie in \(0, 1\], got 0"),
         (lambda: pw.examples.echo_network().orbit([0, 0], 5, np.ones((2, 5))), r"\(5, 2\)"),
     ],
