@@ -15,7 +15,6 @@ _ZERO = 1e-3  # how far above zero the measured exponent of an orbit that is not
 _ROUNDING = 1e-9  # of a multiplier
 _STEPS = 2048
 _LONGEST, _LONGEST_SMOOTH = 200, 16  # of the periods that are solved for
-_TAPER = np.hanning(_STEPS // 2) ** 3 / (np.hanning(_STEPS // 2) ** 3).sum()
 
 
 class SlowRows:
@@ -39,18 +38,15 @@ class SlowRows:
             checkpoint()
             place = int(rows.places[row])
             model = self._model_at(place)
+            orbit = model.orbit(rows.states[row], _STEPS - 1)
+            if not np.abs(orbit).max() <= self.run.bound:
+                kept[row] = False
+                continue
             with np.errstate(all="ignore"):
-                orbit = model.orbit(rows.states[row], _STEPS - 1)
-                if not np.abs(orbit).max() <= self.run.bound:
-                    kept[row] = False
-                elif not _stationary(orbit):
-                    cycle = self._cycle_near(model, place, orbit)
-                    if cycle and self._nears(orbit, cycle):
-                        kept[row] = False
-                    elif kept[row]:
-                        kept[row] = self._returns(model, orbit, rows.exponents[row])
-                    if cycle:
-                        solved[id(cycle)] = place, cycle
+                if cycle := self._cycle_near(model, place, orbit):
+                    solved[id(cycle)] = place, cycle
+                    kept[row] &= not self._nears(orbit, cycle)
+                kept[row] = kept[row] and self._returns(model, orbit, rows.exponents[row])
         return Rows.joined(rows.where(kept), *(self._row(*each) for each in solved.values()))
 
     def without_repellers(self, rows: Rows) -> Rows:
@@ -127,10 +123,3 @@ class SlowRows:
         ranges = np.append(seen.min(axis=1), seen.max(axis=1))
         fields = place, cycle.period, exponent, False, ranges, cycle.points[steps[-1]]
         return Rows._make([*(np.array([field]) for field in fields), samples])
-
-
-def _stationary(orbit: Floats) -> bool:
-    """Whether both halves have one mean and variance. On a circle, tapered means converge fast."""
-    halves = (orbit - orbit.mean(axis=0)).reshape(2, _STEPS // 2, -1)
-    halves = halves / np.abs(halves).max()
-    return all(np.ptp(_TAPER @ moment, axis=0).max() < 1e-7 for moment in (halves, halves**2))

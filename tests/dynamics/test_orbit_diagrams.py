@@ -139,3 +139,10 @@ def test_a_slow_focus_is_a_point_and_an_invariant_circle_stays():
 def test_invariant_circles_that_turn_slowly_leave_no_gap():
     model = pw.EchoStateNetwork.random(10, spectral_radius=1.4)
     assert pw.orbit_diagram(model, "W[0,1]", np.linspace(-2, 2, 300)).count.min() == 1
+
+
+def test_a_slow_flip_around_a_cycle_is_that_cycle():
+    diagram = pw.orbit_diagram(pw.examples.lozi(), "a_r", [-1.32302], starts=[[0.88, -0.16]])
+    cycle = pw.find_cycles(pw.examples.lozi().replace(a_r=-1.32302), 2)["RL"]
+    assert diagram.periods.tolist() == [2]
+    np.testing.assert_allclose(np.sort(diagram.orbits[0, :2]), np.sort(cycle.points[:, 0]))
