@@ -26,6 +26,7 @@ class SlowRows:
 
     def __init__(self, model: Model, address: str, run: Run) -> None:
         self.model, self.address, self.run = model, address, run
+        self.same = 0.1 * run.floor  # states this close cannot be told apart in the picture
         self.cycles: dict[int, list[Cycle]] = defaultdict(list)
 
     def resolved(self, rows: Rows) -> Rows:
@@ -37,6 +38,9 @@ class SlowRows:
         for row in np.flatnonzero(slow):
             checkpoint()
             place = int(rows.places[row])
+            if any(_gap(each, rows.states[row]) < self.same for each in self.cycles[place]):
+                kept[row] = False  # that cycle has its row already
+                continue
             model = self._model_at(place)
             orbit = model.orbit(rows.states[row], _STEPS - 1)
             if not np.abs(orbit).max() <= self.run.bound:
@@ -55,8 +59,7 @@ class SlowRows:
         for row in np.flatnonzero((rows.periods > 0) & (rows.exponents > _ROUNDING)):
             checkpoint()
             model, period = self._model_at(rows.places[row]), rows.periods[row]
-            points = model.orbit(rows.states[row], period)[1:]
-            cycle = Cycle(points, model.form.slopes(model.form.arguments(points)), model.form)
+            cycle = _through(model, model.orbit(rows.states[row], period)[1:])
             kept[row] = cycle.spectral_radius < 1 + _ROUNDING or cycle.stable
         return rows if kept.all() else rows.where(kept)
 
@@ -79,6 +82,8 @@ class SlowRows:
         gaps = np.abs(orbit[-2 : -2 - longest : -1] - orbit[-1]).max(axis=1)
         circling = model.form.smooth and gaps.min() > 0.02 * gaps.max()
         guess = orbit.mean(axis=0)[None] if circling else orbit[-1 - gaps.argmin() :]
+        if not model.form.smooth and _through(model, guess).spectral_radius > 1 + _ROUNDING:
+            return None  # the regions alone decide that, which is cheaper than solving
         cycle = polish_cycle(model, guess)
         if cycle is None:
             return None
@@ -86,8 +91,7 @@ class SlowRows:
         if not (cycle.stable or (cycle.form.smooth and cycle.spectral_radius < 1 + _ROUNDING)):
             return None
         for each in known:
-            gap = np.abs(each.points - cycle.points[0]).max(axis=1).min()
-            if each.period == cycle.period and gap < 0.01 * self.run.floor:
+            if each.period == cycle.period and _gap(each, cycle.points[0]) < self.same:
                 return each
         known.append(cycle)
         return cycle
@@ -123,3 +127,12 @@ class SlowRows:
         ranges = np.append(seen.min(axis=1), seen.max(axis=1))
         fields = place, cycle.period, exponent, False, ranges, cycle.points[steps[-1]]
         return Rows._make([*(np.array([field]) for field in fields), samples])
+
+
+def _through(model: Model, points: Floats) -> Cycle:
+    """Points that nearly close, taken as a cycle."""
+    return Cycle(points, model.form.slopes(model.form.arguments(points)), model.form)
+
+
+def _gap(cycle: Cycle, state: Floats) -> float:
+    return float(np.abs(cycle.points - state).max(axis=1).min())
