@@ -51,7 +51,9 @@ def real_number(name: str, value: Any) -> float:
 
 
 def whole_number(name: str, value: Any, low: int = 1, high: int | None = None) -> int:
-    whole = isinstance(value, numbers.Real) and abs(value) < math.inf and value % 1 == 0
+    whole = isinstance(value, numbers.Integral) or (
+        isinstance(value, numbers.Real) and float(value).is_integer()
+    )
     if not whole or isinstance(value, bool) or value < low or (high is not None and value > high):
         bounds = f"of at least {low}" if high is None else f"from {low} to {high:,}"
         raise ValueError(f"{name} must be a whole number {bounds}, got {reprlib.repr(value)}")

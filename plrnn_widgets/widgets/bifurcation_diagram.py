@@ -270,9 +270,8 @@ class BifurcationDiagram(View):
             periods = diagram.periods[diagram.index == index].tolist()
             kinds = [f"period {period}" if period else "aperiodic" for period in periods[:4]]
             exponent = f"; Lyapunov exponent {diagram.lyapunov[index]:.2f}" * bool(periods)
-            self.note.show(
-                f"{self._address} = {value:.4g}: {' + '.join(kinds) or 'orbits diverge'}{exponent}"
-            )
+            sample = f"Nearest sample, {self._address} = {diagram.values[index]:.4g}"
+            self.note.show(f"{sample}: {' + '.join(kinds) or 'orbits diverge'}{exponent}")
 
     def settings(self) -> dict[str, Any]:
         (low, high), fixed = self.plot.view[0], {} if self._ylim is None else {"ylim": self._ylim}

@@ -243,7 +243,8 @@ def _ticks(low: float, high: float, count: int, logarithmic: bool) -> Any:
     rough = (high - low) / (count + 1)
     steps = 10 ** np.floor(np.log10(rough)) * np.array([1, 2, 5, 10])
     step = steps[steps >= rough * 0.999][0]
-    return step * np.arange(np.ceil(low / step), np.floor(high / step) + 1) + 0.0
+    ticks = step * np.arange(np.ceil(low / step), np.floor(high / step) + 1) + 0.0
+    return ticks if len(ticks) > 1 or count > 8 else _ticks(low, high, count + 1, False)
 
 
 def padded_range(values: Any, margin: float = 0.08, least: float = 0.0) -> Range:

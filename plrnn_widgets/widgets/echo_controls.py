@@ -37,6 +37,7 @@ class Control(W.HBox):
         self.box.tooltip = f"Type a value for {label}"
         slider.layout.flex, slider.layout.width, slider.layout.min_width = "1 1 0", "auto", "0"
         super().__init__([slider, self.box])
+        self.add_class("pw-slider-row")
         view.watch(slider, lambda: on_change(self._dragged))
         view.watch(self.box, lambda: on_change(self._typed))
 

@@ -94,7 +94,9 @@ class TimePlots(W.VBox):
     def __init__(self, view: View, go_to: Callable[[float], object]) -> None:
         self.coordinate = W.Dropdown(options=[("z", 0)], description="show")
         spans = [("100 steps", 100), ("250 steps", 250), ("1000 steps", 1000), ("all steps", 0)]
-        self.span = W.Dropdown(options=spans, value=250, description="over")
+        self.span = W.Dropdown(
+            options=[("the transient", -1), *spans], value=-1, description="over"
+        )
         self.orbits = view.canvas("step", "z", 235)
         self.count = view.canvas("step", "clusters", 130, log_y=True)
         self._strip, self._orbits = self.orbits.raster(), self.orbits.curves(width=1.2)
@@ -135,8 +137,14 @@ class TimePlots(W.VBox):
 
     def _page(self) -> tuple[int, int]:
         """The span of steps that holds the cursor."""
-        steps = self._run.result.steps if self._run else 1
-        span = min(self.span.value or steps, steps)
+        if self._run is None:
+            return 0, 1
+        result, span = self._run.result, self.span.value
+        if span < 0:
+            merged = max((response.merged_at or 0 for response in result.responses), default=0)
+            span = 250 * (1 + merged // 250)
+        steps = result.steps
+        span = min(span or steps, steps)
         first = min(self._time // span * span, steps - span)
         return first, first + span
 

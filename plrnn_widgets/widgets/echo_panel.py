@@ -96,9 +96,9 @@ class EchoIndexPanel(View):
         left, self._pages = Pages(self, settings), Pages(self, pictures)
         self.watch(self._pages.chooser, self._refresh_page)
         for column, flex in (
-            (left, "0 1 300px"),
-            (self.over_time, "3 1 320px"),
-            (self._pages, "2 1 330px"),
+            (left, "1 1 240px"),
+            (self.over_time, "3 1 290px"),
+            (self._pages, "2 1 310px"),
         ):
             column.layout.flex, column.layout.min_width = flex, "0"
         self.arrange(self._headline, self.periodic_note, row(left, self.over_time, self._pages))
@@ -260,7 +260,7 @@ class EchoIndexPanel(View):
         if self.word:
             allowed = self.shift.contains(self.word, periodic=True)
             text = f"Index when repeated for ever: {listed or '…'}. "
-            text += f"The shift {'allows' if allowed else 'forbids'} this word."
+            text += f"Its runs are {'within' if allowed else 'outside'} the shift's limits."
         else:
             text = f"Index of the extreme periodic words: {listed or '…'}."
             if (

@@ -9,7 +9,7 @@ import plrnn_widgets as pw
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.widgets.base import View, row
 from plrnn_widgets.widgets.portrait import PhasePortrait
-from plrnn_widgets.widgets.scan_controls import structure
+from plrnn_widgets.widgets.scan_controls import structure, telling_parameters
 from plrnn_widgets.widgets.sliders import ParameterSliders
 
 # By public name, so that only the one on show is imported.
@@ -32,6 +32,8 @@ class Explorer(View):
         if side not in choices:
             raise ValueError(f"side must be one of {choices}, got {side!r}")
         self.sliders, self.portrait = ParameterSliders(self.live), PhasePortrait(self.live)
+        for address in telling_parameters(current)[:2]:  # the side views' first axes
+            self.sliders.add(address)
         self.chooser = W.ToggleButtons(options=choices, value=side).add_class("pw-chooser")
         self.side: Any = None
         self._remembered: dict[str, tuple[Any, dict[str, Any]]] = {}

@@ -114,6 +114,8 @@ def _draw_canvas(figure: Any, canvas: Canvas) -> None:
 
 
 def _draw_mark(axes: Any, mark: Any, **common: Any) -> None:
+    from matplotlib.patheffects import withStroke
+
     if isinstance(mark, bq.Image):
         pixels = np.asarray(Image.open(io.BytesIO(mark.image.value)).convert("RGBA"))
         axes.imshow(
@@ -131,6 +133,7 @@ def _draw_mark(axes: Any, mark: Any, **common: Any) -> None:
     elif isinstance(mark, bq.Label):
         align = {"start": "left", "middle": "center", "end": "right"}[mark.align]
         look = {"ha": align, "va": "center", "size": mark.default_size * _POINTS_PER_PIXEL}
+        look["path_effects"] = [withStroke(linewidth=2.5, foreground="white")]
         for x, y, text, colour in zip(mark.x, mark.y, mark.text, colours, strict=True):
             axes.text(x, y, text, color=colour, clip_on=True, parse_math=False, **look, **common)
     else:

@@ -37,9 +37,9 @@ class PortraitPicture:
         self.virtual = canvas.points(size=70, filled=False, marker="crosshair")
         self.slow = canvas.points(size=60, filled=False, marker="square")
         self.continua = canvas.curves(width=4)
-        self.unstable_backs = canvas.points(palette.PAPER, size=28)
-        self.unstable = canvas.points(size=50, filled=False)
-        self.stable = canvas.points(size=80)
+        self.unstable_backs = canvas.points(palette.PAPER, size=95)
+        self.unstable = canvas.points(size=44, filled=False)
+        self.stable = canvas.points(size=95)
         self.rings = canvas.points(size=280, filled=False)
         self.colours: list[str] = []
         self._attractors: tuple[Any, ...] = ()
@@ -83,7 +83,7 @@ class PortraitPicture:
                 attractors, match_attractors(self._attractors, attractors), strict=True
             )
         ]
-        for index, attractor in enumerate(attractors):
+        for index, attractor in sorted(enumerate(attractors), key=lambda a: a[1].kind != "chaotic"):
             colours[index] = colours[index] or palette.attractor_colour(attractor.period, colours)
         self._attractors, self.colours = attractors, colours
 

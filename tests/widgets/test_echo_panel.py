@@ -66,7 +66,7 @@ def test_limits_push_each_other_and_the_last_notch_is_unbounded(show):
 def test_a_typed_word_holds_until_the_shift_changes(show):
     panel = show(word="0^10 1^18")
     assert (panel.result.index, pw.echo.spell(panel.symbols[:29])) == (1, "0^10 1^18 0")
-    assert "forbids" in panel.periodic_note.text
+    assert "outside the shift" in panel.periodic_note.text
     with pytest.raises(ValueError, match="symbols 0 to 1"):
         panel.set(word="012", seed=5)
     assert (panel.word, panel.seed) == ("0^10 1^18", 0)
