@@ -37,8 +37,9 @@ class PortraitPicture:
         self.virtual = canvas.points(size=70, filled=False, marker="crosshair")
         self.slow = canvas.points(size=60, filled=False, marker="square")
         self.continua = canvas.curves(width=4)
-        self.unstable_backs = canvas.points(palette.PAPER, size=95)
-        self.unstable = canvas.points(size=44, filled=False)
+        self.unstable_backs = canvas.points(palette.PAPER, size=105)
+        self.unstable = canvas.points(size=68, filled=False)
+        self.unstable.mark.stroke_width = 1.4
         self.stable = canvas.points(size=95)
         self.rings = canvas.points(size=280, filled=False)
         self.colours: list[str] = []
