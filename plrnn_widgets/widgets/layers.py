@@ -16,9 +16,8 @@ from plrnn_widgets.widgets.palette import INK, PAPER
 Range = tuple[float, float]
 Colours = str | Sequence[str]
 
-_FAR = 1e30  # the browser cannot draw beyond single precision
+_FAR = 1e30  # times the view's limits: the browser cannot draw beyond single precision
 _GAP = np.full((1, 2), np.nan)
-_LAST = np.ones((1, 2))  # bqplot needs a path to end in a real point; a lone one does not show
 
 
 def _png(codes: NDArray[Any], colours: Sequence[str]) -> bytes:
@@ -29,10 +28,11 @@ def _png(codes: NDArray[Any], colours: Sequence[str]) -> bytes:
     return buffer.getvalue()
 
 
-def _pairs(points: ArrayLike) -> Floats:
+def _pairs(points: ArrayLike, mark: Any) -> Floats:
     """Points as (n, 2), with NaN for those that cannot be drawn."""
     pairs = np.array(points, dtype=np.float64).reshape(-1, 2)
-    pairs[~(np.abs(pairs) < _FAR).all(axis=1)] = np.nan
+    reach = [_FAR * max(abs(scale.min), abs(scale.max)) for scale in mark.scales.values()]
+    pairs[~(np.abs(pairs) < reach).all(axis=1)] = np.nan
     return pairs
 
 
@@ -64,7 +64,7 @@ class Raster:
         codes = np.zeros(size[::-1], dtype=np.uint8)
         low, high = np.transpose([xlim, ylim])
         for code, cloud in enumerate(clouds[:255], start=1):
-            cells = (_pairs(cloud) - low) / (high - low) * size
+            cells = (_pairs(cloud, self.mark) - low) / (high - low) * size
             column, row = cells[((cells >= 0) & (cells < size)).all(axis=1)].astype(int).T
             codes[row, column] = code
         self.show(codes, ["#00000000", *colours], xlim, ylim)
@@ -84,8 +84,10 @@ class Curves:
     def show(self, curves: Sequence[ArrayLike], colours: Colours | None = None) -> None:
         paths: dict[str, list[Floats]] = {}  # one path for each colour keeps the page light
         for curve, colour in zip(curves, _each(colours or self.colour, len(curves)), strict=True):
-            paths.setdefault(colour, []).extend([_GAP, _pairs(curve)])
-        joined = [np.concatenate([*parts, _GAP, _LAST]) for parts in paths.values()]
+            paths.setdefault(colour, []).extend([_GAP, _pairs(curve, self.mark)])
+        # bqplot needs a path to end in a real point. A lone one does not show.
+        corner = [[scale.min for scale in self.mark.scales.values()]]
+        joined = [np.concatenate([*parts, _GAP, corner]) for parts in paths.values()]
         data = np.full((len(joined), max(map(len, joined), default=0), 2), np.nan)
         for row, path in zip(data, joined, strict=True):
             row[-len(path) :] = path
@@ -108,7 +110,7 @@ class Points:
     def show(
         self, points: ArrayLike, colours: Colours | None = None, texts: Sequence[str] = ()
     ) -> None:
-        pairs = _pairs(points)
+        pairs = _pairs(points, self.mark)
         kept = ~np.isnan(pairs[:, 0])
         each = np.array(_each(colours or self.colour, len(pairs)), dtype=str)[kept].tolist()
         with self.mark.hold_sync():

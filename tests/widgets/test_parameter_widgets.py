@@ -83,7 +83,7 @@ def test_the_diagram(shown):
     diagram.cursor.drag_to(-0.5, 0)
     assert shown(diagram).result is first
     assert diagram.live.model.a_r == -0.5
-    assert diagram.note.text.startswith("a_r = -0.5: period 1")
+    assert diagram.note.text.startswith("Nearest sample, a_r = -0.4973: period 1")
     diagram._hover((-1.01, 0))
     assert "DFB (R gains stability), BCB (RL vanishes); stable: RL → R" in diagram.note.text
     diagram.unstable.value = False

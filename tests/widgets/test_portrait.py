@@ -131,3 +131,9 @@ def test_borders_are_where_units_switch():
 def test_bad_arguments_are_refused_at_once(options, message):
     with pytest.raises(ValueError, match=message):
         pw.PhasePortrait(pw.examples.lozi(), **options)
+
+
+@pytest.mark.parametrize("scale", [1e-150, 1e150])
+def test_the_picture_does_not_depend_on_the_scale(scale):
+    portrait = ready(pw.examples.skew_tent().replace(h=scale))
+    np.testing.assert_allclose(marked(portrait.picture.stable)[:, 0] / scale, [6 / 7, -5 / 7])
