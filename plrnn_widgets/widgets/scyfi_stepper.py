@@ -25,7 +25,7 @@ _REGION, _POINT = period_colour(2), period_colour(1)
 class ScyfiStepper(View):
     """Click to start SCYFI in a region, then step through its solves. `result` is the trace.
 
-    >>> stepper = ScyfiStepper(pw.examples.lozi(), start=[1, 0])
+    >>> stepper = pw.ScyfiStepper(pw.examples.lozi(), start=[1, 0])
     >>> stepper.wait()
     >>> stepper.result
     ScyfiTrace(1 solve, cycle)
@@ -78,9 +78,6 @@ class ScyfiStepper(View):
         return dict(
             zip(("start", "xlim", "ylim"), (self.start.tolist(), *self.plot.view), strict=True)
         )
-
-    def code(self) -> str:
-        return super().code().removeprefix("pw.")  # it is imported from this module
 
     def _show(self, found: tuple[Model, ScyfiTrace]) -> None:
         self._model, self.result = found

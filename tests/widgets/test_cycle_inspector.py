@@ -101,3 +101,8 @@ def test_the_stepper_shows_one_solve_at_a_time():
     stepper.close()
     with pytest.raises(ValueError, match="two units"):
         ScyfiStepper(pw.examples.skew_tent())
+
+
+def test_the_steppers_code_line_needs_only_the_package():
+    stepper = ScyfiStepper(pw.examples.lozi(), start=[1, 0.5])
+    assert eval(stepper.code(), {"pw": pw}).start.tolist() == [1, 0.5]
