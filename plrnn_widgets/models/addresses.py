@@ -35,6 +35,10 @@ class Addressable(ABC):
     def _rebuilt(self, changed: dict[str, Any]) -> Self:
         """A validated copy in which these whole parameters differ."""
 
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return {name: np.shape(value) for name, value in self.parameters.items()}
+
     def locate(self, address: str) -> Address:
         """Parse an address and check that it exists."""
         parameters = self.parameters

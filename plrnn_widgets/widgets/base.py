@@ -165,8 +165,13 @@ class View(W.VBox):
 
     def code(self) -> str:
         """The line of Python that reproduces the current state."""
-        keywords = "".join(f", {name}={value!r}" for name, value in self.settings().items())
-        return f"pw.{type(self).__name__}({self.live.code()}{keywords})"
+        return self._call(self.live.code())
+
+    def _call(self, *arguments: str, **expressions: str) -> str:
+        """A call of this class: `arguments` as source text, the settings, `expressions`."""
+        keywords = {name: repr(value) for name, value in self.settings().items()} | expressions
+        parts = [*arguments, *(f"{name}={text}" for name, text in keywords.items())]
+        return f"pw.{type(self).__name__}({', '.join(parts)})"
 
     def savefig(self, path: str | os.PathLike[str], dpi: int = 300) -> None:
         """Write the plots on show as PNG, SVG or PDF, by the path's extension."""
@@ -220,6 +225,10 @@ def discard(widget: W.Widget) -> None:
     """Close a widget that has left the page, and all inside it."""
     for part in list(_tree(widget)):
         part.close()
+
+
+def set_visible(widget: W.Widget, visible: bool) -> None:
+    widget.layout.display = None if visible else "none"
 
 
 def row(*children: W.Widget) -> W.HBox:

@@ -11,7 +11,7 @@ from plrnn_widgets.dynamics.events import Bifurcation, Bifurcations, Branch
 from plrnn_widgets.dynamics.plane import unit_name
 from plrnn_widgets.dynamics.regions import MAX_PERIOD
 from plrnn_widgets.models.base import Model, require_model
-from plrnn_widgets.widgets.base import Note, View, controls, discard
+from plrnn_widgets.widgets.base import Note, View, controls, discard, set_visible
 from plrnn_widgets.widgets.canvas import Key, padded_range
 from plrnn_widgets.widgets.curve_layer import Label, fits
 from plrnn_widgets.widgets.diagram_stages import Stage, stages, vertical_range
@@ -117,8 +117,8 @@ class BifurcationDiagram(View):
             self.unit.value = unit
         self._controls.children = (self.parameter, self.unit, self.max_period, self.unstable)
         for control in self.max_period, self.unstable:
-            control.layout.display = None if model.piecewise_linear else "none"
-        self.unit.layout.display = None if model.size > 1 else "none"
+            set_visible(control, model.piecewise_linear)
+        set_visible(self.unit, model.size > 1)
 
     def _start(self, limits: Range, ylim: Range | None = None) -> None:
         """Begin a new diagram. Without `ylim` the vertical range follows the attractors."""

@@ -280,8 +280,7 @@ class EchoIndexPanel(View):
         return {name: value for name, value in now.items() if value and value != usual.get(name)}
 
     def code(self) -> str:
-        keywords = "".join(f", {name}={value!r}" for name, value in self.settings().items())
-        return f"pw.EchoIndexPanel({self.live.code()}, pw.{self.shift!r}{keywords})"
+        return self._call(self.live.code(), f"pw.{self.shift!r}")
 
 
 def _default_shift(n_symbols: int) -> RepetitionShift:

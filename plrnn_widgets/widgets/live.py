@@ -59,7 +59,7 @@ class LiveModel(traitlets.HasTraits):
             values = ", ".join(f"{name}={value!r}" for name, value in self.model.parameters.items())
             return f"pw.{type(self.model).__name__}({values})"
         before, after = self.initial.parameters, self.model.parameters
-        if _shapes(before) != _shapes(after):
+        if self.initial.shapes != self.model.shapes:
             return "live.model"
         changed = [
             str(Address(name, tuple(entry)))
@@ -74,7 +74,3 @@ class LiveModel(traitlets.HasTraits):
 
     def __repr__(self) -> str:
         return f"LiveModel({self.model!r})"
-
-
-def _shapes(parameters: Mapping[str, Any]) -> dict[str, tuple[int, ...]]:
-    return {name: np.shape(value) for name, value in parameters.items()}

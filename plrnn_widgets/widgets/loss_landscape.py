@@ -141,7 +141,7 @@ class LossLandscape(View):
         """Train the two parameters from (x, y), as a click does."""
         with SCREEN:
             start = self.live.model.replace(dict(zip(self.addresses, (x, y), strict=True)))
-            frozen = {name: np.ones(np.shape(value)) for name, value in start.parameters.items()}
+            frozen = {name: np.ones(shape) for name, shape in start.shapes.items()}
             for name, entry in map(start.locate, self.addresses):
                 frozen[name][entry] = 0
             rate = 0.015 * np.sqrt(np.diff(self.plot.view).prod())
@@ -317,9 +317,8 @@ class LossLandscape(View):
         }
 
     def code(self) -> str:
-        keywords = "".join(f", {name}={value!r}" for name, value in self.settings().items())
-        inputs = ", inputs=inputs" * (self._task["inputs"] is not None)
-        return f"pw.LossLandscape({self.live.code()}, data{keywords}{inputs})"
+        inputs = {} if self._task["inputs"] is None else {"inputs": "inputs"}
+        return self._call(self.live.code(), "data", **inputs)
 
 
 def _loss_range(loss: Floats, typical: float, decades: int) -> Range:

@@ -14,7 +14,7 @@ from plrnn_widgets.dynamics.fixed_points import virtual_fixed_points
 from plrnn_widgets.dynamics.manifolds import saddle_manifolds
 from plrnn_widgets.dynamics.plane import Plane, unit_name
 from plrnn_widgets.models.base import Model, require_model
-from plrnn_widgets.widgets.base import Note, View, controls
+from plrnn_widgets.widgets.base import Note, View, controls, set_visible
 from plrnn_widgets.widgets.canvas import Key, padded_range
 from plrnn_widgets.widgets.layers import Range
 from plrnn_widgets.widgets.palette import category_colour
@@ -146,10 +146,10 @@ class PhasePortrait(View):
                 names = [(unit_name(unit), unit) for unit in range(max(2, model.size))]
                 chooser.options = [(f"PC {number + 1}", _COMPONENTS), *names]
                 chooser.value = _COMPONENTS if units is None else units[number]
-                _set_visible(chooser, model.size > 2)
-        _set_visible(self.symbol, symbols > 0)
-        _set_visible(self.virtual, model.piecewise_linear)
-        _set_visible(self.manifolds, model.size == 2)
+                set_visible(chooser, model.size > 2)
+        set_visible(self.symbol, symbols > 0)
+        set_visible(self.virtual, model.piecewise_linear)
+        set_visible(self.manifolds, model.size == 2)
         coarsest = 64 if model.size <= 2 else 12
         self._ladder = Ladder(self._resolution or default_resolution(model), coarsest)
         self._kind = _kind(self.live.model)
@@ -214,7 +214,7 @@ class PhasePortrait(View):
         if self.start is None:
             lines.append("Click to launch an orbit. Scroll to zoom, drag to pan.")
         self._note.show(" ".join(lines))
-        _set_visible(self._note, bool(lines))
+        set_visible(self._note, bool(lines))
 
     def _draw_highlight(self) -> None:
         cycle = self.live.highlighted
@@ -257,8 +257,8 @@ class PhasePortrait(View):
 
     def _draw_orbit(self, orbit: Any) -> None:
         self.orbit, scene = orbit, self._shown
-        _set_visible(self.series, orbit is not None)
-        _set_visible(self._clear, orbit is not None)
+        set_visible(self.series, orbit is not None)
+        set_visible(self._clear, orbit is not None)
         if scene is None:
             return
         self._show_note()
@@ -293,11 +293,12 @@ class PhasePortrait(View):
         return {"xlim": scene.xlim, "ylim": scene.ylim, "max_period": self.max_period, **chosen}
 
     def code(self) -> str:
-        line, plane = super().code(), self.plane
+        plane = self.plane
         if plane is None or plane.size < 3:
-            return line
+            return super().code()
         parts = plane.origin.tolist(), plane.directions.tolist(), plane.labels
-        return f"{line[:-1]}, plane={f'pw.Plane{parts}' if plane.size <= 8 else 'portrait.plane'})"
+        text = f"pw.Plane{parts}" if plane.size <= 8 else "portrait.plane"
+        return self._call(self.live.code(), plane=text)
 
 
 def _held(subject: Any, symbol: int) -> Model:
@@ -316,7 +317,3 @@ def _where(scene: Any) -> str:
 def _kind(subject: Any) -> tuple[Any, ...]:
     """What the controls and the view depend on."""
     return subject.size, getattr(subject, "n_symbols", 0), _held(subject, 0).piecewise_linear
-
-
-def _set_visible(widget: W.Widget, visible: bool) -> None:
-    widget.layout.display = None if visible else "none"

@@ -63,8 +63,9 @@ def develop(scene: Scene, max_period: int, ladder: Ladder, known: Any) -> Iterat
         scene = _framed(scene)
     if model.size > 2:  # its basins take a while
         yield replace(scene, basins=None)
-        scene = _deepened(scene, max_period) if unframed else scene
-        yield replace(scene, basins=None)
+        if unframed:
+            scene = _deepened(scene, max_period)
+            yield replace(scene, basins=None)
     assert scene.xlim is not None
     for resolution in [2 * ladder.full] if model.size == 1 else ladder:
         ylim = None if model.size == 1 else scene.ylim

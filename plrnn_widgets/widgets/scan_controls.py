@@ -62,7 +62,7 @@ def scan_range(model: Model, address: str) -> Range:
 
 def structure(model: Any) -> tuple[Any, ...]:
     """What must stay the same for a widget's controls to fit."""
-    return type(model), [(name, np.shape(value)) for name, value in model.parameters.items()]
+    return type(model), model.shapes
 
 
 def differs_only_in(addresses: Iterable[str], model: Model, other: Model | None) -> bool:

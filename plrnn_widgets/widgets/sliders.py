@@ -10,7 +10,7 @@ import traitlets
 
 from plrnn_widgets.checks import interval
 from plrnn_widgets.models.addresses import Address, Addressable
-from plrnn_widgets.widgets.base import View, controls, discard
+from plrnn_widgets.widgets.base import View, controls, discard, set_visible
 from plrnn_widgets.widgets.layers import Range
 
 _MOST_BY_DEFAULT = 14
@@ -76,7 +76,7 @@ class EntryPicker(W.HBox):
     """Chooses one number of a model by its parameter and indices. `address` names it."""
 
     def __init__(self, model: Addressable) -> None:
-        self._shapes = {name: np.shape(value) for name, value in model.parameters.items()}
+        self._shapes = model.shapes
         self.name = W.Dropdown(options=list(self._shapes), tooltip="Parameter")
         self.indices = [
             W.BoundedIntText(tooltip=tip, layout={"width": "54px"}) for tip in ("Row", "Column")
@@ -89,7 +89,7 @@ class EntryPicker(W.HBox):
     def _fit_indices(self, _: Any = None) -> None:
         shape = self._shapes[self.name.value]
         for axis, index in enumerate(self.indices):
-            index.layout.display = None if axis < len(shape) else "none"
+            set_visible(index, axis < len(shape))
             index.max = shape[axis] - 1 if axis < len(shape) else 0
 
     @property
@@ -169,7 +169,7 @@ class ParameterSliders(View):
 
     def _follow(self) -> None:
         model = self.result = self.live.model
-        shapes = {name: np.shape(value) for name, value in model.parameters.items()}
+        shapes = model.shapes
         if shapes != self._shapes:
             self._rebuild(shapes)
         with self.quietly():

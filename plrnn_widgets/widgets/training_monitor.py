@@ -338,8 +338,6 @@ class TrainingMonitor(View):
 
     def code(self) -> str:
         given = [name for name, value in self._task.items() if value is not None and np.size(value)]
-        keywords = [f"{name}={value!r}" for name, value in self.settings().items()]
         start = LiveModel(self.live.initial)
         start.model = self.result.initial
-        arguments = start.code(), "data", *keywords, *(f"{name}={name}" for name in given)
-        return f"pw.TrainingMonitor({', '.join(arguments)})"
+        return self._call(start.code(), "data", **{name: name for name in given})
