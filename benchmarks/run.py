@@ -4,10 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-AREAS = {
+from timing import header
+
+# Scripts that time jobs beside peers and targets, then those that print a table over the zoo.
+COMPARISONS = {
     "browser": "In the browser",
     "startup": "From import to the first picture",
-    "widgets": "First response of each widget, on one core",
     "basins": "Basins, orbit diagrams and exponents",
     "cycles": "Cycles",
     "bifurcations": "Stability regions and bifurcations",
@@ -15,8 +17,17 @@ AREAS = {
     "training": "Training",
     "lessons": "Lessons, on one core",
 }
+SURVEYS = {
+    "widgets": "First response on one core: to a new model / to the slowest interaction",
+    "surface --cold": "Every function, on two cores",
+    "surface --one-core": "Every function, on one core",
+}
 
-for area in sys.argv[1:] or AREAS:
-    print(f"\n## {AREAS[area]}\n\n| Job | Time | Peer | Speed-up | Target |", flush=True)
-    print("|---|---|---|---|---|", flush=True)
-    subprocess.run([sys.executable, Path(__file__).with_name(f"{area}.py")], check=True)
+for command, title in (COMPARISONS | SURVEYS).items():
+    area, *options = command.split()
+    if area in (sys.argv[1:] or [area]):
+        print(f"\n## {title}\n", flush=True)
+        if command in COMPARISONS:
+            header("Job", "Time", "Peer", "Speed-up", "Target")
+        script = Path(__file__).with_name(f"{area}.py")
+        subprocess.run([sys.executable, script, *options], check=True)

@@ -16,18 +16,27 @@ def best_time(work: Callable[[], object], repeats: int = 5, warm_up: bool = True
     return min(times)
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1000:.3g} ms"
+
+
+def table_row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def header(*titles: str) -> None:
+    table_row(*titles)
+    print("|---" * len(titles) + "|", flush=True)
 
 
 def compare(job: str, ours: float, peer: str, theirs: float, target: float | None = None) -> None:
     """Print a table row for a job timed beside a peer. `target` is the speed-up aimed for."""
     verdict = f"{target:g}×, {'met' if theirs / ours >= target else '**missed**'}" if target else ""
     ratio = f"{theirs / ours:,.1f}×"
-    print(f"| {job} | {_duration(ours)} | {peer}: {_duration(theirs)} | {ratio} | {verdict} |")
+    table_row(job, duration(ours), f"{peer}: {duration(theirs)}", ratio, verdict)
 
 
 def report(job: str, ours: float, limit: float | None = None) -> None:
     """Print a table row for a job with no peer. `limit` is the time aimed for, in seconds."""
-    verdict = f"{_duration(limit)}, {'met' if ours <= limit else '**missed**'}" if limit else ""
-    print(f"| {job} | {_duration(ours)} | | | {verdict} |")
+    verdict = f"{duration(limit)}, {'met' if ours <= limit else '**missed**'}" if limit else ""
+    table_row(job, duration(ours), "", "", verdict)

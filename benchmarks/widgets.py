@@ -1,62 +1,133 @@
-"""From a change of the model to each widget's first new picture, in Python, on one core."""
+"""From each interaction with each widget to its first new picture, in Python, on one core.
+
+Arguments pick widgets and models by a part of their name. `--each` lists every interaction.
+"""
 
 import os
 import statistics
+import sys
 import time
 
 os.sched_setaffinity(0, {0})
 
-from timing import report  # noqa: E402
+import ipywidgets as W  # noqa: E402
+import numpy as np  # noqa: E402
+from timing import duration, header, table_row  # noqa: E402
+from zoo import ZOO, chosen  # noqa: E402
 
 import plrnn_widgets as pw  # noqa: E402
+from plrnn_widgets.widgets.base import View, _tree  # noqa: E402
+from plrnn_widgets.widgets.canvas import Canvas  # noqa: E402
 
-MODELS = {
-    "planar map": (pw.examples.two_and_three_cycle(), "c"),
-    "chaotic map": (pw.examples.lozi(), "c"),
-    "27-cycle": (pw.examples.long_cycle(27), "h[0]"),
-    "shallow 3×50": (pw.ShallowPLRNN.random(3, 50, seed=5), "h1[0]"),
-    "PLRNN, 100 units": (pw.PLRNN.random(100, seed=5), "h[0]"),
+LIMIT = 0.1
+WIDGETS = {
+    "ParameterSliders": lambda s: pw.ParameterSliders(s.model),
+    "PhasePortrait": lambda s: pw.PhasePortrait(s.model),
+    "StabilityPlane": lambda s: pw.StabilityPlane(s.model),
+    "BifurcationDiagram": lambda s: pw.BifurcationDiagram(s.model),
+    "CycleInspector": lambda s: pw.CycleInspector(s.model),
+    "ScyfiStepper": lambda s: pw.ScyfiStepper(s.model),
+    "EchoIndexPanel": lambda s: pw.EchoIndexPanel(s.system),
+    "LossLandscape": lambda s: pw.LossLandscape(s.model, s.data),
+    "TrainingMonitor": lambda s: pw.TrainingMonitor(s.model, s.data, updates=50),
 }
-SYSTEMS = {
-    "2 units": pw.examples.echo_system(),
-    "100 units": pw.SwitchedSystem(pw.EchoStateNetwork.random(100, density=0.1), [[1], [-1]]),
-}
+requested, drawn = [], []
 
 
-def first_response(widget, address, moves=5):
-    """The median wait for the first thing that the widget draws after a move."""
-    drawn, request = [], widget.request
+def request(view, job, draw, *channel, plain=View.request):
+    requested.append(job)
+    plain(view, job, lambda found: (draw(found), drawn.append(time.perf_counter())), *channel)
 
-    def timed(job, draw, channel="main"):
-        request(job, lambda found: (draw(found), drawn.append(time.perf_counter())), channel)
 
-    widget.request = timed
-    widget.wait()
-    times = []
-    for _ in range(moves):
-        drawn.clear()
-        start = time.perf_counter()
-        widget.live.set({address: widget.live.model[address] * 0.998})
-        while not drawn:
-            time.sleep(0.002)
-        times.append(drawn[0] - start)
-        widget.cancel()
+View.request = request
+
+
+def runners(widget):
+    return [r for view in _tree(widget) if isinstance(view, View) for r in view._runners.values()]
+
+
+def first_response(widget, action):
+    """The wait for the first thing drawn. Then the rest of the work is dropped."""
+    requested.clear()
+    drawn.clear()
+    start = time.perf_counter()
+    action()
+    end, working = time.perf_counter(), runners(widget)
+    while requested and not drawn and any(runner.busy for runner in working):
+        time.sleep(0.001)
+    seconds = (drawn[0] if drawn else time.perf_counter() if requested else end) - start
+    for runner in working:
+        runner.cancel()
+        runner.wait()
+    return seconds
+
+
+def other_value(control):
+    if isinstance(control, W.Checkbox | W.ToggleButton):
+        return not control.value
+    low, high = control.min, control.max
+    step = max(1, (high - low) // 50) if isinstance(control.value, int) else (high - low) / 50
+    return control.value + (step if control.value + step <= high else -step)
+
+
+def interactions(widget, specimen):
+    """Each thing that the mouse or a linked slider can do, by name."""
+    live = widget.live
+    address = "amplitude" if isinstance(widget, pw.EchoIndexPanel) else specimen.second
+    yield "model", lambda: live.set({address: live.model[address] + 0.002})
+    for part in list(_tree(widget)):
+        name = getattr(part, "description", None) or getattr(part, "tooltip", None)
+        if isinstance(part, Canvas) and "click" in part._callbacks:
+            yield "click", lambda p=part: p._callbacks["click"](*np.quantile(p.view, 0.6, axis=1))
+        elif isinstance(part, W.Button) and not part.disabled:
+            yield name, part.click
+        elif isinstance(part, W.Tab):
+            for _ in part.children:
+                yield "tab", lambda p=part: following(p, "selected_index", len(p.children))
+        elif isinstance(part, W.Dropdown | W.ToggleButtons | W.Select) and part.options:
+            yield name or "choice", lambda p=part: following(p, "index", len(p.options))
+        elif isinstance(part, W.Checkbox | W.ToggleButton | W.IntSlider | W.FloatSlider):
+            yield name, lambda p=part: setattr(p, "value", other_value(p))
+
+
+def following(control, trait, count):
+    setattr(control, trait, ((getattr(control, trait) or 0) + 1) % max(count, 1))
+
+
+def responses(build, specimen):
+    """The median of three first responses to each interaction, after the first full picture."""
+    widget = build(specimen)
+    try:
         widget.wait()
-    widget.close()
-    return statistics.median(times)
+        times = {}
+        for name, action in interactions(widget, specimen):
+            seconds = statistics.median(first_response(widget, action) for _ in range(3))
+            times[name] = max(seconds, times.get(name, 0))
+        return times
+    finally:
+        widget.close()
 
 
-def main():
-    for view in pw.PhasePortrait, pw.StabilityPlane, pw.BifurcationDiagram, pw.CycleInspector:
-        for name, (model, address) in MODELS.items():
-            report(f"`{view.__name__}`, {name}", first_response(view(model), address), 0.1)
-    for name, system in SYSTEMS.items():
-        seconds = first_response(pw.EchoIndexPanel(system), "amplitude")
-        report(f"`EchoIndexPanel`, {name}", seconds, 0.1)
-    model, address = MODELS["planar map"]
-    landscape = pw.LossLandscape(model, model.orbit([0, 0], 100))
-    report("`LossLandscape`, planar map", first_response(landscape, address), 0.1)
+def cell(build, specimen, each):
+    """The response to a change of the model, and the slowest of all. A dash is a refusal."""
+    try:
+        times = responses(build, specimen)
+    except ValueError:
+        return "–"
+    if each:
+        return ", ".join(f"{name} {duration(seconds)}" for name, seconds in times.items())
+    slowest = max(times, key=times.get)
+    missed = f" (**missed**: {slowest})" if times[slowest] > LIMIT else ""
+    return f"{1000 * times['model']:.0f} / {1000 * times[slowest]:.0f} ms{missed}"
+
+
+def main(words):
+    models = chosen(ZOO, words)
+    header("Widget", *models)
+    for name in chosen(WIDGETS, words):
+        cells = (cell(WIDGETS[name], ZOO[model], "--each" in words) for model in models)
+        table_row(f"`{name}`", *cells)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])
