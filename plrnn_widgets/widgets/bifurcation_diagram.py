@@ -11,19 +11,19 @@ from plrnn_widgets.dynamics.events import Bifurcation, Bifurcations, Branch
 from plrnn_widgets.dynamics.plane import unit_name
 from plrnn_widgets.dynamics.regions import MAX_PERIOD
 from plrnn_widgets.models.base import Model, require_model
-from plrnn_widgets.widgets.base import Note, View, controls, discard, set_visible
+from plrnn_widgets.widgets.base import Note, View, controls, set_visible
 from plrnn_widgets.widgets.canvas import Key, padded_range
 from plrnn_widgets.widgets.curve_layer import Label, fits
 from plrnn_widgets.widgets.diagram_stages import Stage, stages, vertical_range
 from plrnn_widgets.widgets.layers import Range
 from plrnn_widgets.widgets.palette import APERIODIC, GREY, INK, LONG_PERIOD, PERIODS, period_colour
 from plrnn_widgets.widgets.scan_controls import (
+    AxisChoosers,
     ParameterChooser,
     differs_only_in,
     period_chooser,
     period_keys,
     scan_range,
-    structure,
     telling_parameters,
 )
 
@@ -92,48 +92,51 @@ class BifurcationDiagram(View):
         ]
         self._labels = self.plot.texts(size=11)
         self.cursor, self.note = self.plot.handle(self._move, along="x"), Note(lines=2)
-        self._controls = controls()
-        self.arrange(self._controls, self.plot, self.exponent_plot, self.note)
+        self._axis = AxisChoosers(self, self.plot, [""], self._choose)
+        choices = controls(self._axis, self.unit, self.max_period, self.unstable)
+        self.arrange(choices, self.plot, self.exponent_plot, self.note)
         for plot in self.plot, self.exponent_plot:
             plot.on_click(self._move)
             plot.on_hover(self._hover)
         self.plot.on_view(self._zoomed)
         self.watch(self.max_period, self._scan)
-        self.watch(self.unit, self._choose)
+        self.watch(self.unit, lambda: self._start(*self._axis.spans[0]))
         self.watch(self.unstable, self._draw)
         self.watch(self.live, self._follow, "model")
-        self._build_choosers(name, unit)
-        self._start(limits, ylim)
+        self._fit_controls(unit)
+        self._start(name, *limits, ylim)
 
-    def _build_choosers(self, name: str, unit: int) -> None:
-        for old in self._controls.children[:1]:
-            discard(old)
+    @property
+    def parameter(self) -> ParameterChooser:
+        return self._axis[0]
+
+    @property
+    def _address(self) -> str:
+        return self._axis.addresses[0]
+
+    def _fit_controls(self, unit: int) -> None:
         model = self.live.model
-        self._structure, self._address = structure(model), name
-        self.parameter = ParameterChooser(model, name, "")
-        self.watch(self.parameter, self._choose)
         with self.quietly():
             self.unit.options = [(unit_name(index), index) for index in range(model.size)]
             self.unit.value = unit
-        self._controls.children = (self.parameter, self.unit, self.max_period, self.unstable)
         for control in self.max_period, self.unstable:
             set_visible(control, model.piecewise_linear)
         set_visible(self.unit, model.size > 1)
 
-    def _start(self, limits: Range, ylim: Range | None = None) -> None:
+    def _start(self, address: str, low: float, high: float, ylim: Range | None = None) -> None:
         """Begin a new diagram. Without `ylim` the vertical range follows the attractors."""
         self._ylim = ylim
         self._home: tuple[Range, Range] | None = None
-        self.plot.set_view(limits, ylim or (-1, 1))
+        self._axis.show(address)
+        self.plot.set_view((low, high), ylim or (-1, 1))
         self.plot.set_labels(self._address, unit_name(self.unit.value))
         self.exponent_plot.set_labels(self._address, "Lyapunov")
         self.result, self.events, self._lines = None, None, []
         self._draw()
         self._scan()
 
-    def _choose(self) -> None:
-        same, self._address = self.parameter.value == self._address, self.parameter.value
-        self._start(self.plot.view[0] if same else scan_range(self.live.model, self._address))
+    def _choose(self, address: str) -> None:
+        self._start(address, *scan_range(self.live.model, address))
 
     def _zoomed(self) -> None:
         self._ylim = None if self.plot.view == self._home else self.plot.view[1]
@@ -149,10 +152,10 @@ class BifurcationDiagram(View):
 
     def _follow(self) -> None:
         model = require_model(self.live.model)
-        if structure(model) != self._structure:
+        if self._axis.outdated:
             name = telling_parameters(model)[0]
-            self._build_choosers(name, _driven_unit(model, name))
-            self._start(scan_range(model, self._address))
+            self._fit_controls(_driven_unit(model, name))
+            self._choose(name)
         elif differs_only_in([self._address], model, self._scanned):
             self._show_cursor()
         else:

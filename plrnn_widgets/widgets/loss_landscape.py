@@ -1,7 +1,6 @@
 """The loss over two parameters, with the bifurcation curves and descents on top."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,13 +15,13 @@ from plrnn_widgets.training import Landscape, Trainer, TrainingRun, loss_landsca
 from plrnn_widgets.training.forcing import read_interval, read_strength
 from plrnn_widgets.training.settings import Settings
 from plrnn_widgets.training.trials import Trials
-from plrnn_widgets.widgets.base import Note, View, controls, discard, row
+from plrnn_widgets.widgets.base import Note, View, controls, row
 from plrnn_widgets.widgets.canvas import Key
 from plrnn_widgets.widgets.curve_layer import CurveLayer
 from plrnn_widgets.widgets.layers import Range
 from plrnn_widgets.widgets.palette import DIVERGED, GREY, INK, faded
 from plrnn_widgets.widgets.runner import SCREEN, Ladder, rest
-from plrnn_widgets.widgets.scan_controls import ParameterChooser, structure
+from plrnn_widgets.widgets.scan_controls import AxisChoosers
 from plrnn_widgets.widgets.sliders import Slider, natural_range
 
 _RAMP = np.array([[253, 231, 37], [53, 183, 121], [49, 104, 142], [68, 1, 84]])  # low to high
@@ -74,8 +73,6 @@ class LossLandscape(View):
         self.alpha = Slider(read_strength(teacher_forcing), 0, 1, description="α")
         self.alpha.layout.flex = "1 1 160px"
         self._alpha_text, self.note = Note(), Note()
-        self.choosers: list[ParameterChooser] = []
-        self._structure: Any = None
         self.plot, self.section_plot = self.canvas("", "", 340), self.canvas("", "loss", 340, True)
         self.plot.layout.flex = "3 1 340px"
         self._raster, self._curve_layer = self.plot.raster(pixelated=False), CurveLayer(self.plot)
@@ -88,9 +85,9 @@ class LossLandscape(View):
         )
         self._here = self.section_plot.curves(INK, 1, "dotted", opacity=0.6)
         clear = self.button("Clear paths", self.clear)
-        self._chooser_slot = controls()
+        self.choosers = AxisChoosers(self, self.plot, "xy", self.set_axes)
         self.arrange(
-            controls(self.alpha, self._alpha_text, self._chooser_slot, clear),
+            controls(self.alpha, self._alpha_text, self.choosers, clear),
             row(self.plot, self.section_plot),
             self.note,
         )
@@ -116,26 +113,16 @@ class LossLandscape(View):
             interval(f"the range of {address}", axis[1:] if len(axis) == 3 else (v.min(), v.max()))
             for axis, (address, v) in zip(axes, read, strict=True)
         ]
-        with self.quietly():
-            self.addresses = read[0].address, read[1].address
-            if structure(model) != self._structure:
-                self._build_choosers()
-            for chooser, address in zip(self.choosers, self.addresses, strict=True):
-                chooser.value = address
+        with SCREEN:
+            self.choosers.show(read[0].address, read[1].address)
             self.plot.set_labels(*self.addresses)
             self.plot.set_view(limits[0], limits[1])
             self._background = None
             self._model_changed()
 
-    def _build_choosers(self) -> None:
-        model = self.live.model
-        for old in self.choosers:
-            discard(old)
-        self._structure = structure(model)
-        self.choosers = list(map(partial(ParameterChooser, model), self.addresses, "xy"))
-        self._chooser_slot.children = self.choosers
-        for chooser in self.choosers:
-            self.watch(chooser, self._picked)
+    @property
+    def addresses(self) -> tuple[str, ...]:
+        return self.choosers.addresses
 
     def descend(self, x: float, y: float) -> None:
         """Train the two parameters from (x, y), as a click does."""
@@ -174,23 +161,13 @@ class LossLandscape(View):
             self.descents = []
             self._show_descents()
 
-    def _axes(self) -> tuple[tuple[str, float, float], tuple[str, float, float]]:
-        (across, up), (xlim, ylim) = self.addresses, self.plot.view
-        return (across, *xlim), (up, *ylim)
-
-    def _picked(self) -> None:
-        kept = {axis[0]: axis for axis in self._axes()}
-        chosen = [chooser.value for chooser in self.choosers]
-        chosen = list(self.addresses[::-1]) if chosen[0] == chosen[1] else chosen
-        self.set_axes(*(kept.get(address, address) for address in chosen))
-
     def _moved(self, x: float, y: float) -> None:
         self.cancel("descent")
         self.live.set(dict(zip(self.addresses, (x, y), strict=True)))
 
     def _model_changed(self) -> None:
         model = self.live.model
-        if structure(model) != self._structure:
+        if self.choosers.outdated:
             self.set_axes()
             return
         self.marker.show(*(model[address] for address in self.addresses))
@@ -203,30 +180,30 @@ class LossLandscape(View):
             self._request_section()
 
     def _alpha_changed(self) -> None:
-        model, axes, alpha = self.live.model, self._axes(), self.alpha.value
+        model, (x, y), alpha = self.live.model, self.choosers.spans, self.alpha.value
         self._alpha_text.show(f"{alpha:.3f}")
 
         def job() -> Iterator[Landscape]:
             for resolution in self._ladder:
-                yield loss_landscape(model, self._data, *axes, alpha, resolution, **self._task)
+                yield loss_landscape(model, self._data, x, y, alpha, resolution, **self._task)
 
-        self.request(job, lambda landscape: self._paint(landscape, axes[0][1:], axes[1][1:]))
+        self.request(job, lambda landscape: self._paint(landscape, x[1:], y[1:]))
         self._request_section()
 
     def _redraw(self) -> None:
         self._alpha_changed()
-        model, axes = self.live.model, self._axes()
+        model, (x, y) = self.live.model, self.choosers.spans
         self._show_curves(None)
 
         def job() -> Iterator[BifurcationCurves]:
             rest(0.15)
-            yield bifurcation_curves(model, *axes, self.max_period, 256, stable_only=True)
+            yield bifurcation_curves(model, x, y, self.max_period, 256, stable_only=True)
 
         if self.max_period and model.piecewise_linear:
             self.request(job, self._show_curves, "curves")
 
     def _request_section(self) -> None:
-        model, (across, up), alpha = self.live.model, self._axes(), self.alpha.value
+        model, (across, up), alpha = self.live.model, self.choosers.spans, self.alpha.value
         x, y = (model[address] for address in self.addresses)
         self._cut.show([[[across[1], y], [across[2], y]]])
 
@@ -301,7 +278,7 @@ class LossLandscape(View):
             self.note.show(f"Descent at α = {run.forcing[0]:g}: the loss went {fall}.")
 
     def settings(self) -> dict[str, Any]:
-        x, y = self._axes()
+        x, y = self.choosers.spans
         extra = (
             {"forcing_interval": self._task["forcing_interval"]}
             if self._task["forcing_interval"] > 1

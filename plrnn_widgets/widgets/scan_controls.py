@@ -1,6 +1,6 @@
 """Choosing the parameters that a widget scans, and sensible ones to start with."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import ipywidgets as W
@@ -11,7 +11,8 @@ from plrnn_widgets.checks import Floats
 from plrnn_widgets.dynamics.steppers import matrix_step
 from plrnn_widgets.models.addresses import Address
 from plrnn_widgets.models.base import Model
-from plrnn_widgets.widgets.canvas import Key
+from plrnn_widgets.widgets.base import View, discard
+from plrnn_widgets.widgets.canvas import Canvas, Key
 from plrnn_widgets.widgets.layers import Range
 from plrnn_widgets.widgets.palette import PERIODS, period_colour
 from plrnn_widgets.widgets.sliders import EntryPicker, natural_range
@@ -126,3 +127,55 @@ class ParameterChooser(W.HBox):
                     box.value = index
         finally:
             self._showing = False
+
+
+class AxisChoosers(W.HBox):
+    """A `ParameterChooser` for each scanned axis of a plot, one for each label.
+
+    The user's choice calls `on_choice` with an argument for each axis: `(address, low, high)` for
+    a parameter that was on show and so keeps its range, and otherwise the address. Choosing the
+    other axis's parameter swaps the two.
+    """
+
+    def __init__(
+        self, view: View, plot: Canvas, labels: Sequence[str], on_choice: Callable[..., object]
+    ) -> None:
+        super().__init__()
+        self.add_class("pw-controls")
+        self._view, self._plot, self._labels, self._on_choice = view, plot, labels, on_choice
+        self._structure: Any = None
+        self.addresses: tuple[str, ...] = ()
+
+    def __getitem__(self, axis: int) -> ParameterChooser:
+        return self.children[axis]
+
+    @property
+    def spans(self) -> list[tuple[str, float, float]]:
+        """The axes on show, each as `(address, low, high)`."""
+        return [(name, *ends) for name, ends in zip(self.addresses, self._plot.view, strict=False)]
+
+    @property
+    def outdated(self) -> bool:
+        """Whether the view's model has another structure than at the last `show`."""
+        return structure(self._view.live.model) != self._structure
+
+    def show(self, *addresses: str) -> None:
+        """Select these without calling back, in new choosers if the old ones are outdated."""
+        self.addresses, model = addresses, self._view.live.model
+        if self.outdated:
+            old, self._structure = self.children, structure(model)
+            pairs = zip(addresses, self._labels, strict=True)
+            self.children = [ParameterChooser(model, *pair) for pair in pairs]
+            for chooser in self.children:
+                self._view.watch(chooser, self._chosen)
+            for chooser in old:
+                discard(chooser)
+        with self._view.quietly():
+            for chooser, address in zip(self.children, addresses, strict=True):
+                chooser.value = address
+
+    def _chosen(self) -> None:
+        chosen, kept = [c.value for c in self.children], {span[0]: span for span in self.spans}
+        if len(set(chosen)) < len(chosen):
+            chosen = list(self.addresses[::-1])
+        self._on_choice(*(kept.get(address, address) for address in chosen))

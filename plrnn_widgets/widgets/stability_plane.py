@@ -20,18 +20,18 @@ from plrnn_widgets.dynamics.families import Family
 from plrnn_widgets.dynamics.one_border import EVERY_WORD_UP_TO
 from plrnn_widgets.dynamics.regions import MAX_PERIOD, StabilityRegions, stability_regions
 from plrnn_widgets.models.base import Model, require_model
-from plrnn_widgets.widgets.base import Note, View, controls, discard
+from plrnn_widgets.widgets.base import Note, View, controls
 from plrnn_widgets.widgets.canvas import Key
 from plrnn_widgets.widgets.curve_layer import CurveLayer, Label, fits
 from plrnn_widgets.widgets.palette import GREY, LONG_PERIOD, PERIODS, faded
 from plrnn_widgets.widgets.runner import Ladder, rest
 from plrnn_widgets.widgets.scan_controls import (
+    AxisChoosers,
     ParameterChooser,
     differs_only_in,
     period_chooser,
     period_keys,
     scan_range,
-    structure,
     telling_parameters,
 )
 
@@ -91,60 +91,46 @@ class StabilityPlane(View):
         self._raster, self._curve_layer = self.plot.raster(), CurveLayer(self.plot)
         self._names = self.plot.texts(size=13)
         self.marker, self.note = self.plot.handle(self._move), Note(lines=2)
-        self._controls = controls()
-        self.arrange(self._controls, self.plot, self.note)
+        self._axes = AxisChoosers(self, self.plot, "xy", self._set_axes)
+        self.arrange(controls(self._axes, self.max_period, self.curve_choice), self.plot, self.note)
         self.plot.on_click(self.marker.drag_to)
         self.plot.on_hover(self._hover)
         self.plot.on_view(self._scan)
         self.watch(self.max_period, self._scan)
         self.watch(self.curve_choice, self._scan)
         self.watch(self.live, self._follow, "model")
-        self._build_choosers(spans)
+        self._set_axes(*spans)
 
-    def _build_choosers(self, spans: list[Span]) -> None:
-        for old in self._controls.children[:2]:
-            discard(old)
-        self._structure = structure(self.live.model)
-        self.x, self.y = (
-            ParameterChooser(self.live.model, span[0], label)
-            for span, label in zip(spans, "xy", strict=True)
-        )
-        self.watch(self.x, self._choose)
-        self.watch(self.y, self._choose)
-        self._controls.children = (self.x, self.y, self.max_period, self.curve_choice)
-        self._show_spans(spans)
+    @property
+    def x(self) -> ParameterChooser:
+        return self._axes[0]
+
+    @property
+    def y(self) -> ParameterChooser:
+        return self._axes[1]
 
     @property
     def spans(self) -> list[Span]:
         """The two axes on show, each as `(address, low, high)`."""
-        return [(name, *ends) for name, ends in zip(self._addresses, self.plot.view, strict=True)]
+        return self._axes.spans
 
-    def _show_spans(self, spans: list[Span]) -> None:
-        self._addresses = [span[0] for span in spans]
-        with self.quietly():
-            self.x.value, self.y.value = self._addresses
-        self.plot.set_labels(*self._addresses)
-        self.plot.set_view(spans[0][1:], spans[1][1:])
+    def _set_axes(self, x: Any = None, y: Any = None) -> None:
+        self.cancel()
         self._clear()
+        x, y = _read_spans(require_model(self.live.model, piecewise_linear=True), x, y)
+        self._axes.show(x[0], y[0])
+        self.plot.set_labels(x[0], y[0])
+        self.plot.set_view(x[1:], y[1:])
         self._scan()
-
-    def _choose(self) -> None:
-        """An axis that stays keeps its range. Choosing the other axis's parameter swaps the two."""
-        kept, chosen = {span[0]: span for span in self.spans}, [self.x.value, self.y.value]
-        chosen = self._addresses[::-1] if chosen[0] == chosen[1] else chosen
-        self._show_spans(_read_spans(self.live.model, *(kept.get(name, name) for name in chosen)))
 
     def _move(self, x: float, y: float) -> None:
         self._pointer = None
-        self.live.set(dict(zip(self._addresses, (x, y), strict=True)))
+        self.live.set(dict(zip(self._axes.addresses, (x, y), strict=True)))
 
     def _follow(self) -> None:
-        model = self.live.model
-        if structure(model) != self._structure:
-            self.cancel()
-            self._clear()
-            self._build_choosers(_read_spans(require_model(model, piecewise_linear=True)))
-        elif differs_only_in(self._addresses, model, self._scanned):
+        if self._axes.outdated:
+            self._set_axes()
+        elif differs_only_in(self._axes.addresses, self.live.model, self._scanned):
             self._show_marker()
         else:
             self._scan()
@@ -189,7 +175,7 @@ class StabilityPlane(View):
         self.request(job, draw)
 
     def _show_marker(self) -> None:
-        self.marker.show(*(self.live.model[address] for address in self._addresses))
+        self.marker.show(*(self.live.model[address] for address in self._axes.addresses))
         self._describe()
 
     def _hover(self, point: tuple[float, float] | None) -> None:
@@ -198,11 +184,13 @@ class StabilityPlane(View):
 
     def _describe(self) -> None:
         """What is stable under the pointer, or else at the marker."""
-        if self.result is None or structure(self.live.model) != self._structure:
+        if self.result is None or self._axes.outdated:
             self.note.show("")
             return
-        point = self._pointer or [self.live.model[address] for address in self._addresses]
-        where = ", ".join(f"{a} = {v:.4g}" for a, v in zip(self._addresses, point, strict=True))
+        point = self._pointer or [self.live.model[address] for address in self._axes.addresses]
+        where = ", ".join(
+            f"{a} = {v:.4g}" for a, v in zip(self._axes.addresses, point, strict=True)
+        )
         if not all(low <= v <= high for v, (low, high) in zip(point, self.plot.view, strict=True)):
             self.note.show(f"The marker, at {where}, is outside the view.")
             return
