@@ -1,29 +1,28 @@
-"""Advancing many orbits at once: by the sparse kernel, or by a step made in Python.
+"""Advancing many orbits at once: by a network's kernel, or by plain functions.
 
 The first orbits of a call may each be followed by a shadow, an orbit kept at a tiny distance,
 whose growth gives the conditional Lyapunov exponent of any map without its Jacobian.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
+import reprlib
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats
+from plrnn_widgets.echo.bundles import LANES, Bundles, step_bundles
+from plrnn_widgets.echo.systems import SwitchedSystem
 from plrnn_widgets.echo.words import Symbols
 from plrnn_widgets.jit import kernel
-from plrnn_widgets.models.stepping import Wiring, step_block, step_point
 
 OFFSET = 1e-7  # of a shadow, in units of the scale
 _FAR = 100  # beyond this the offset grows with the state, so that rounding does not swamp it
 _RESOLVED = 1e-9  # a step that contracts more than this is lost in rounding, and counts as this
 _NUDGE = 1e-6  # keeps every direction present in a shadow's offset
-_NARROW = 3  # up to so many columns are faster one by one
 _NO_SYMBOL = 2**32
 
 Counts = NDArray[np.uint64]
-Step = Callable[[Floats, Floats, Symbols], Floats]
 
 
 class Orbits(NamedTuple):
@@ -42,7 +41,7 @@ def any_direction(unit: int, size: int) -> float:
     return ((unit + 1) * 0.6180339887 % 1.0 - 0.45) * 3.4 / np.sqrt(size)
 
 
-@kernel(fastmath={"contract"})
+@kernel(fastmath={"contract"}, _nrt=False)
 def _pull_in(block: Floats, count: int, units: Floats, work: Floats, growth: Floats) -> None:
     """Put each shadow, column `count + i`, back at unit distance from column i.
 
@@ -111,17 +110,22 @@ def _store(orbits: Orbits, block: Floats, units: Floats, work: Floats) -> None:
 
 
 @kernel
-def advance_sparse(
-    wiring: Wiring, values: Floats, symbols: Symbols, scale: Floats, orbits: Orbits, tile: int
-) -> None:
-    """Apply `values[cell, symbols[cell, t]]` for every t, to `tile` orbits at a time."""
-    size, inputs = wiring.size, wiring.inputs
-    signals = np.empty(2 * size + inputs + wiring.hidden)
-    block = np.empty((len(signals), min(tile, len(orbits.cells)) + min(tile, len(orbits.growth))))
+def advance_network(
+    net: Bundles, factors: Floats, values: Floats, symbols: Symbols, scale: Floats, orbits: Orbits,
+    start: int, stop: int, tile: int,
+) -> None:  # fmt: skip
+    """Apply `values[cell, symbols[cell, t]]` for every t, to `tile` lanes at a time.
+
+    Orbits take up the lanes in order, two if they have a shadow. Lanes `start` to `stop` move.
+    """
+    size, inputs, watched = net.size, net.inputs, len(orbits.growth)
+    memory = np.empty(net.signals * tile + LANES)
+    memory = memory[-np.int64(memory.ctypes.data) % 64 // 8 :]  # from the start of a cache line
     cells, held = np.empty(tile, np.uint64), np.empty(tile, np.uint64)
     edges = np.empty(tile + 1, np.uint64)
-    for first in range(0, len(orbits.cells), tile):
-        rows = slice(first, first + tile)
+    for first in range(start, stop, tile):
+        last = min(first + tile, stop)
+        rows = slice(max(first // 2, first - watched), max(last // 2, last - watched))
         part = Orbits(
             orbits.cells[rows],
             orbits.states[rows],
@@ -130,7 +134,14 @@ def advance_sparse(
             orbits.trail[rows],
         )
         count, shadows = len(part.cells), len(part.growth)
-        width = count + shadows
+        width = (count + shadows + LANES - 1) // LANES * LANES
+        block = memory[: net.signals * width].reshape(net.signals, width)
+        for i in range(block.size):
+            memory[i] = 0.0
+        for i in range(count + shadows):
+            block[size + inputs, i] = 1.0
+            for k in range(net.factors):
+                block[net.signals - net.factors + k, i] = factors[part.cells[i % count], k]
         units, work = _load(part, scale, block)
         groups = _find_groups(part.cells, cells, edges, held)
         for t in range(symbols.shape[1]):
@@ -139,20 +150,13 @@ def advance_sparse(
                 symbol = np.uint64(symbols[cell, t])
                 if symbol != held[group]:
                     held[group] = symbol
-                    for i in range(edges[group], edges[group + 1]):
-                        for k in range(inputs):
-                            block[size + k, i] = values[cell, symbol, k]
+                    for k in range(inputs):
+                        value, row = values[cell, symbol, k], block[size + k]
+                        for i in range(edges[group], edges[group + 1]):
+                            row[i] = value
                             if i < shadows:
-                                block[size + k, np.uint64(count) + i] = values[cell, symbol, k]
-            if width > _NARROW:
-                step_block(wiring, block, width)
-            else:
-                for i in range(width):
-                    for row in range(size + inputs):
-                        signals[row] = block[row, i]
-                    step_point(wiring, signals)
-                    for row in range(size):
-                        block[row, i] = signals[row]
+                                row[np.uint64(count) + i] = value
+            step_bundles(net, block, count + shadows)
             if shadows:
                 _pull_in(block, count, units, work, part.growth)
             if part.trail.shape[1]:
@@ -174,18 +178,41 @@ def _find_groups(of_orbits: NDArray[np.intp], cells: Counts, edges: Counts, held
     return groups
 
 
-def advance_by(step: Step, values: Floats, symbols: Symbols, scale: Floats, orbits: Orbits) -> None:
-    """`advance_sparse` for a Python `step(columns, their inputs, their symbols)`."""
+def advance_functions(
+    system: SwitchedSystem, symbols: Symbols, scale: Floats, orbits: Orbits
+) -> None:
+    """`advance_network` for plain functions."""
     count, shadows = len(orbits.cells), len(orbits.growth)
     cells = np.concatenate([orbits.cells, orbits.cells[:shadows]])
     block = np.empty((orbits.states.shape[1], len(cells)))
     units, work = _load(orbits, scale, block)
-    schedule = symbols[cells].T
     with np.errstate(all="ignore"):
-        for t, inputs in enumerate(values[cells, schedule]):
-            block = step(block, inputs.T, schedule[t])
+        for t, chosen in enumerate(symbols[cells].T.tolist()):
+            block = _images(system, block, chosen)
             if shadows:
                 _pull_in(block, count, units, work, orbits.growth)
             if orbits.trail.shape[1]:
                 orbits.trail[:, t] = block[:, :count].T
     _store(orbits, block, units, work)
+
+
+def _images(system: SwitchedSystem, block: Floats, symbols: list[int]) -> Floats:
+    """Each column under the function of its symbol, which sees one finite state at a time."""
+
+    def apply(symbol: int, state: Any, finite: bool) -> Any:
+        try:
+            return system.functions[symbol](state) if finite else state
+        except OverflowError:
+            return state * np.inf
+
+    scalar = system.box.ndim == 1
+    states = block[0].tolist() if scalar else block.T.copy()
+    images = list(map(apply, symbols, states, np.isfinite(block).all(axis=0).tolist()))
+    try:
+        return np.reshape(images, block.shape[::-1]).T.astype(np.float64, "C", "same_kind")
+    except (TypeError, ValueError):
+        state = "a number" if scalar else f"{len(block)} numbers"
+        raise ValueError(
+            f"the box makes a state {state}, so each map must return {state}, "
+            f"got {reprlib.repr(images[0])}"
+        ) from None

@@ -1,49 +1,63 @@
 """A system together with a batch of inputs, cut into blocks of work."""
 
 import dataclasses
-import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats
-from plrnn_widgets.echo.advance import Orbits, Step, advance_by, advance_sparse
-from plrnn_widgets.echo.steps import dense_step, function_step
+from plrnn_widgets.echo.advance import Orbits, advance_functions, advance_network
+from plrnn_widgets.echo.bundles import LANES
+from plrnn_widgets.echo.networks import Networks
 from plrnn_widgets.echo.systems import SwitchedSystem
 from plrnn_widgets.echo.words import Symbols
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.parallel import checkpoint, slices, spread
 
-_WORK_PER_BLOCK = 40_000_000  # multiplications
-_CALL_COST = 3000  # of a plain function, in multiplications
-_SPLIT_FROM = 4000  # weights, from which one ensemble is worth several threads
+_WORK_PER_BLOCK = 80_000_000  # multiplications
+_SMALLEST_SHARE = 2_000_000  # that is worth handing to a thread
+_CALL_COST = 10_000  # of a plain function, in multiplications
 
 
 @dataclasses.dataclass(frozen=True)
 class Drive:
     """In cell c, step t applies the input `values[c, symbols[c, t]]`; with no symbols, row t."""
 
-    model: Model | None
-    step: Step | None  # None: the sparse kernel
-    size: int
+    system: SwitchedSystem | Model
+    networks: Networks | None  # None for plain functions
     values: Floats  # (cells, symbols or steps, inputs)
     symbols: Symbols | None  # (cells, steps)
 
     @classmethod
-    def of_system(cls, system: SwitchedSystem, symbols: Symbols, values: Any = None) -> Self:
-        """One cell for each row of `symbols`. `values` replaces the system's inputs by cell."""
+    def of_system(
+        cls,
+        system: SwitchedSystem,
+        symbols: Symbols,
+        values: Any = None,
+        settings: Mapping[str, Floats] | None = None,
+    ) -> Self:
+        """One cell for each row of `symbols`.
+
+        `values` replaces the system's inputs by cell, and `settings` numbers of its model.
+        """
         symbols = np.atleast_2d(symbols)
         values = np.tile(system.inputs, (len(symbols), 1, 1)) if values is None else values
-        if system.functions:
-            step = function_step(system.functions, scalar=system.box.ndim == 1)
-            return cls(None, step, system.size, values, symbols)
-        return cls(system.model, dense_step(system.model), system.size, values, symbols)
+        networks = None if system.functions else Networks.of(system.model, len(symbols), settings)
+        return cls(system, networks, values, symbols)
 
     @classmethod
     def of_series(cls, model: Model, series: Floats) -> Self:
-        return cls(model, dense_step(model), model.size, series[None], None)
+        return cls(model, Networks.of(model, 1), series[None], None)
+
+    @property
+    def model(self) -> Model | None:
+        return self.system if isinstance(self.system, Model) else self.system.model
+
+    @property
+    def size(self) -> int:
+        return self.system.size
 
     @property
     def cells(self) -> int:
@@ -58,13 +72,10 @@ class Drive:
         """The input of cell 0 at each step."""
         return self.values[0] if self.symbols is None else self.values[0, self.symbols[0]]
 
-    @functools.cached_property
+    @property
     def cost(self) -> int:
         """The work of one step of one orbit, in multiplications."""
-        if self.model is None:
-            return _CALL_COST
-        wiring = self.model.wiring
-        return len(wiring.weights) + 8 * wiring.hidden + 2 * wiring.size
+        return _CALL_COST if self.networks is None else self.networks.bundles.cost
 
     def repeated(self, times: int) -> Self:
         """The drive whose inputs follow themselves so many times."""
@@ -73,7 +84,7 @@ class Drive:
 
     def windows(self, start: int, stop: int, orbits: int) -> Iterator[slice]:
         """Cut a span of time into windows that take a few milliseconds, and little memory."""
-        length = max(1, min(_WORK_PER_BLOCK // (self.cost * max(orbits, 8)), 4096))
+        length = max(1, min(_WORK_PER_BLOCK // (self.cost * max(orbits, LANES)), 4096))
         for first in range(start, stop, length):
             checkpoint()
             yield slice(first, min(first + length, stop))
@@ -85,21 +96,24 @@ class Drive:
             symbols = np.arange(values.shape[1], dtype=np.int32)[None]
         else:
             values, symbols = self.values, self.symbols[:, window].copy()
-        if self.step is not None:
-            advance_by(self.step, values, symbols, scale, orbits)
+        if self.networks is None:
+            assert isinstance(self.system, SwitchedSystem)
+            advance_functions(self.system, symbols, scale, orbits)
             return
-        assert self.model is not None
-        wiring, count = self.model.wiring, len(orbits.cells)
-        tile = max(28, (768 if len(orbits.growth) else 2048) // wiring.signals // 16 * 16)
+        bundles, factors = self.networks.bundles, self.networks.factors
+        lanes = len(orbits.cells) + len(orbits.growth)
+        tile = LANES * max(1, (96 if len(orbits.growth) else 256) // bundles.signals)
 
-        def work(rows: slice) -> None:
-            part = Orbits._make(array[rows] for array in orbits)
-            advance_sparse(wiring, values, symbols, scale, part, tile)
+        def work(part: slice) -> None:
+            advance_network(
+                bundles, factors, values, symbols, scale, orbits, part.start, part.stop, tile
+            )
 
-        if self.cost < _SPLIT_FROM or count <= tile:
-            work(slice(None))
+        share = tile * -(-_SMALLEST_SHARE // (bundles.cost * symbols.shape[1] * tile))
+        if lanes <= share:
+            work(slice(0, lanes))
         else:
-            spread(work, slices(count, tile))
+            spread(work, slices(lanes, share))
 
     def trails(
         self, states: Floats, cells: NDArray[np.intp] | None = None

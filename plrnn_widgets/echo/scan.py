@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats, frozen, interval, raster_size, whole_number
+from plrnn_widgets.echo.bundles import LANES
 from plrnn_widgets.echo.drive import Drive
 from plrnn_widgets.echo.ensemble import Indices, Verdict, follow, looks
 from plrnn_widgets.echo.index import CUTOFF, read_cutoff
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
 MAX_CELLS = 512 * 512
 _SYMBOLS_PER_BATCH = 4_000_000
-_WEIGHTS_PER_BATCH = 400_000
+_WEIGHTS_PER_BATCH = 800_000
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -96,9 +97,9 @@ class Experiment(Addressable):
 
 
 class _Batch(NamedTuple):
-    """Cells that share a model, and so can be stepped side by side."""
+    """Cells that are stepped side by side."""
 
-    changes: dict[str, float]
+    settings: dict[str, Floats]  # of the model
     limits: list[Floats]
     values: Floats
 
@@ -173,7 +174,8 @@ def read_axes(experiment: Experiment, x: Any, y: Any, size: tuple[int, int]) -> 
 def _batch_size(experiment: Experiment, steps: int, starts: Any) -> int:
     cost = Drive.of_system(experiment.system, np.zeros(1, np.int32)).cost
     count = len(starts) if np.ndim(starts) else whole_number("starts", starts)
-    return max(1, min(_SYMBOLS_PER_BATCH // steps, _WEIGHTS_PER_BATCH // (cost * max(count, 1))))
+    affordable = max(LANES, _WEIGHTS_PER_BATCH // (cost * max(count, 1)))
+    return max(1, min(_SYMBOLS_PER_BATCH // steps, affordable))
 
 
 def _batches(
@@ -186,7 +188,7 @@ def _batches(
         for name, value in experiment.parameters.items()
         if name in (*experiment.shift.parameters, *INPUT_PARAMETERS)
     }
-    of_model, models = {}, np.zeros(count, np.intp)
+    of_model = {}
     for address, values in settings.items():
         name, entry = experiment.locate(address)
         if name in by_cell:
@@ -195,7 +197,6 @@ def _batches(
             for extreme in values.min(), values.max():
                 system.replace({address: extreme})
             of_model[address] = values
-            models = models * count + np.unique(values, return_inverse=True)[1]
     limits = [by_cell[name] for name in experiment.shift.parameters]
     possible = np.asarray((limits[0] <= limits[1]).all(axis=1))
     if len({address[3:] for address in settings}) > 1 or not possible.any():
@@ -204,13 +205,10 @@ def _batches(
     inputs = np.zeros((count, system.n_symbols, 0))
     if not system.functions:
         inputs = by_cell["amplitude"][:, None, None] * by_cell["input_values"]
-    order = np.flatnonzero(possible)[np.argsort(models[possible], kind="stable")]
-    batches = []
-    for group in np.split(order, np.flatnonzero(np.diff(models[order])) + 1):
-        changes = {address: values[group[0]] for address, values in of_model.items()}
-        for cells in np.array_split(group, len(slices(len(group), size))):
-            batch = _Batch(changes, [limit[cells] for limit in limits], inputs[cells])
-            batches.append((cells, batch))
+    chosen, batches = np.flatnonzero(possible), []
+    for cells in np.array_split(chosen, len(slices(len(chosen), size))):
+        own = {address: values[cells] for address, values in of_model.items()}
+        batches.append((cells, _Batch(own, [limit[cells] for limit in limits], inputs[cells])))
     return possible, batches
 
 
@@ -225,8 +223,7 @@ def _run(
 ) -> Indices:
     """The index, the clusters and the verdict of each cell of a batch."""
     symbols = sample_many(batch.limits, successors, steps, seed)
-    system = system.replace(batch.changes) if batch.changes else system
-    drive = Drive.of_system(system, symbols, batch.values)
+    drive = Drive.of_system(system, symbols, batch.values, batch.settings)
     ensemble = follow(drive, place_starts(drive, starts, system.box, seed), looks(steps))
     verdicts = ensemble.verdicts()
     index = np.where(verdicts == Verdict.SETTLED, ensemble.count(), 0)

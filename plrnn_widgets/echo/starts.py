@@ -49,10 +49,10 @@ def in_box(fractions: Floats, box: Floats | None, scale: Floats) -> Floats:
 def state_scale(drive: Drive, box: Floats | None) -> Floats:
     """The size of each unit's range in each cell, shape (cells, size)."""
     ones = np.ones((drive.cells, drive.size))
-    if drive.model is None:
+    if drive.networks is None:
         assert box is not None
         return ones * (box[..., 1] - box[..., 0]) / 2
-    if not drive.model.piecewise_linear:
+    if drive.networks.form.smooth:
         return ones
     with np.errstate(all="ignore"):
         reach = _reach_from_rest(drive)
@@ -64,21 +64,27 @@ def _reach_from_rest(drive: Drive) -> Floats:
 
     Rescaling a unit rescales its reach, so the index does not depend on the units of the state.
     """
-    assert drive.model is not None
-    form = drive.model.form
+    assert drive.networks is not None
+    A, W1, W2, h2 = (np.abs(drive.networks.by_cell(name)) for name in ("A", "W1", "W2", "h2"))
     reach = np.zeros((drive.cells, drive.size))
     for _, trail in drive.trails(reach, np.arange(drive.cells)):
         reach = np.maximum(reach, np.abs(trail).max(axis=1))
-    if form.h2.any():
-        crossings = np.abs(form.h2[:, None] / form.W2).T
-        usable = (row[(row > 0) & (row < np.inf)] for row in crossings)
-        reach = np.maximum(reach, [np.median(row) if len(row) else 0 for row in usable])
+    if h2.any():
+        reach = np.maximum(reach, _positive_median(h2[:, None] / W2.mT))
     # A unit whose inputs cancel on that orbit is still measured by the size of those inputs.
-    received = reach @ np.abs(form.A.T) + reach @ np.abs(form.W2.T) @ np.abs(form.W1.T)
-    reach = np.maximum(reach, 0.01 * received)
+    column = reach[..., None]
+    reach = np.maximum(reach, 0.01 * (A @ column + W1 @ (W2 @ column))[..., 0])
     largest = reach.max(axis=1, keepdims=True)
     reach = np.where(reach > 0, reach, largest)
     return np.where((largest > 0) & (largest < 1e290), reach, 1.0)
+
+
+def _positive_median(values: Floats) -> Floats:
+    """The median of the finite positive values along the last axis, or 0 if there are none."""
+    usable = (values > 0) & (values < np.inf)
+    ordered, count = np.sort(np.where(usable, values, np.inf)), usable.sum(axis=-1, keepdims=True)
+    middle = np.take_along_axis(ordered, np.concatenate([count - 1, count], axis=-1) // 2, -1)
+    return np.where(count[..., 0], middle.mean(axis=-1), 0.0)
 
 
 def _distant_responses(drive: Drive, reach: Floats) -> Floats:
