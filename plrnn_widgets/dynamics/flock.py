@@ -7,14 +7,14 @@ from plrnn_widgets.checks import Floats
 from plrnn_widgets.dynamics.steppers import (
     advance_narrow,
     advance_planar,
-    matrix_step,
-    prefers_matrices,
     step_cost,
+    tracer,
     tuned_weights,
 )
 from plrnn_widgets.dynamics.traps import Traps, find_traps
 from plrnn_widgets.jit import kernel
 from plrnn_widgets.models.base import Model
+from plrnn_widgets.models.panels import Panels, advance_panels
 from plrnn_widgets.models.stepping import Wiring, step_block
 from plrnn_widgets.parallel import checkpoint, slices, spread
 
@@ -24,6 +24,7 @@ UNDECIDED = -2
 Labels = NDArray[np.int32]
 
 _LANES = 256  # states that step together; their signals stay in the first cache
+_PANEL_LANES = 32
 _SIGHTING = 6  # how many misses one sighting in an aperiodic trap outweighs
 _WORK_PER_BLOCK = 3e7  # weights × states × steps
 
@@ -34,19 +35,8 @@ class Flock:
     def __init__(self, model: Model, bound: float) -> None:
         self.model, self.bound = model, bound
         self.cost = step_cost(model)
+        self.trace = tracer(model)
         self._weights = tuned_weights(model)
-        self._step = matrix_step(model.form) if prefers_matrices(model) else None
-
-    def trace(self, starts: Floats, steps: int) -> Floats:
-        """`model.orbit` for finite starts of shape (n, M)."""
-        if self._step is None:
-            return self.model.orbit(starts, steps)
-        orbits = np.empty((steps + 1, *starts.shape))
-        orbits[0] = starts
-        for t in range(steps):
-            checkpoint()
-            orbits[t + 1] = self._step(orbits[t])
-        return orbits
 
     def follow(self, states: Floats, steps: int, traps: Traps) -> tuple[Labels, int]:
         """Advance `states` (n, M) in place by `steps`, or until they are trapped or diverge.
@@ -55,7 +45,8 @@ class Flock:
         """
         fates = np.full(len(states), UNDECIDED, np.int32)
         affordable = _WORK_PER_BLOCK / (self.cost * max(steps, 1))
-        size = _LANES * int(np.clip(affordable // _LANES, 1, 64)) if self._step is None else 64
+        lanes = _LANES if self._weights[-1] is None else _PANEL_LANES
+        size = lanes * int(np.clip(affordable // lanes, 1, 64))
 
         def work(block: slice) -> int:
             return self._follow_block(states[block], steps, traps, fates[block])
@@ -67,24 +58,20 @@ class Flock:
         return fates, max(spread(work, blocks, label), default=0)
 
     def _follow_block(self, states: Floats, steps: int, traps: Traps, fates: Labels) -> int:
-        wiring, latest, width = self.model.wiring, 0, min(_LANES, len(states))
+        planar, narrow, wiring, panels = self._weights
+        latest, width = 0, min(_LANES, len(states))
+        panels = panels and panels.with_room(min(width, _PANEL_LANES))
         tallies = np.zeros((2, len(states)), np.int32)
-        rows = max(6, wiring.signals if self._weights[-1] and not self._step else wiring.size)
+        rows = max(6, self.model.size if wiring is None else wiring.signals)
         signals = np.zeros((rows, (width + 7) // 8 * 8 + 8))
         scratch, lanes = np.empty((3, width)), np.empty((4, width), np.int32)
         span = max(11, int(4 * _WORK_PER_BLOCK / (self.cost * max(width, 32))))
         slack = 96 if self.cost < 80 else 16  # beside a costly step, tests are cheap
-        for leg in slices(steps, span if self._step is None else 11):
-            start = leg.start
+        for leg in slices(steps, span):
             checkpoint()
-            if self._step is not None:
-                moving = states[running := fates == UNDECIDED]
-                for _ in range(leg.stop - start):
-                    moving = self._step(moving)
-                states[running], start = moving, leg.stop
             decided = _follow(
-                *self._weights, traps, self.bound, start, leg.stop, slack, states, fates, tallies,
-                signals, scratch, lanes,
+                planar, narrow, wiring, panels, traps, self.bound, leg.start, leg.stop, slack,
+                states, fates, tallies, signals, scratch, lanes,
             )  # fmt: skip
             latest = max(latest, decided)
             if leg.stop < steps and UNDECIDED not in fates:
@@ -94,8 +81,8 @@ class Flock:
 
 @kernel
 def _follow(
-    planar: Floats | None, narrow: Floats | None, wiring: Wiring | None, traps: Traps,
-    bound: float, start: int, stop: int, slack: int, states: Floats, fates: Labels,
+    planar: Floats | None, narrow: Floats | None, wiring: Wiring | None, panels: Panels | None,
+    traps: Traps, bound: float, start: int, stop: int, slack: int, states: Floats, fates: Labels,
     tallies: Labels, signals: Floats, scratch: Floats, lanes: Labels,
 ) -> int:  # fmt: skip
     """Step the undecided states from time `start` to `stop`, and test them at uneven intervals.
@@ -131,6 +118,8 @@ def _follow(
             if wiring is not None:
                 for _ in range(stride):
                     step_block(wiring, signals, padded)
+            if panels is not None:
+                advance_panels(panels, signals, count, stride)
             find_traps(traps, signals, count, scratch, found)
             for unit in range(size):
                 z = signals[unit]

@@ -8,14 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from plrnn_widgets.checks import Floats, frozen, real_array, whole_number
-from plrnn_widgets.dynamics.steppers import (
-    DETUNING,
-    matrix_product,
-    planar_weights,
-    prefers_matrices,
-    step_cost,
-)
-from plrnn_widgets.dynamics.tangents import COLLAPSED, accumulate_growth, planar_growth
+from plrnn_widgets.dynamics.steppers import DETUNING, planar_weights, step_cost, tracer
+from plrnn_widgets.dynamics.tangents import accumulate_growth, carrier, planar_growth
 from plrnn_widgets.models.base import Model, require_model
 from plrnn_widgets.parallel import checkpoint, progress
 from plrnn_widgets.results import Result, counted
@@ -26,7 +20,7 @@ if TYPE_CHECKING:
 Advance = Callable[[Floats], None]
 
 MAX_STEPS = 10**10
-_WORK_PER_BLOCK = 5_000_000
+_WORK_PER_BLOCK = 20_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -116,9 +110,9 @@ def lyapunov_spectrum(
     if size == 2 and series is None and planar_weights(model.form).size:
         advance = _in_the_plane(model, state, basis, growth)
     else:
-        stepper = _with_matrices if prefers_matrices(model) else _compiled
-        advance = stepper(model, state, basis, growth)
-    length = max(1, _WORK_PER_BLOCK // (count * (step_cost(model) + count * size)))
+        advance = _in_general(model, state, basis, growth)
+    work = count * (step_cost(model) + count * size)
+    length = max(_WORK_PER_BLOCK // (work + 40), min(12, 1 + 10**9 // work))
     with progress("Lyapunov spectrum" if steps > 1000 * length else None, steps) as tick:
         for first, last in (0, transient), (transient, steps):
             growth[:] = 0
@@ -155,20 +149,20 @@ def _complete(basis: Floats) -> Floats:
 
 def _detuning(model: Model, z: Floats) -> float:
     """A factor for the weights. An orbit that starts exactly on a fixed point stays there."""
-    return 1.0 if (model.step(z) == z).all() else DETUNING
+    return 1.0 if (tracer(model)(z[None], 1)[1] == z).all() else DETUNING
 
 
 # Each of these returns a function that runs a block of inputs, changing z, basis and growth.
 
 
-def _compiled(model: Model, z: Floats, basis: Floats, growth: Floats) -> Advance:
-    wiring = model.wiring._replace(weights=_detuning(model, z) * model.wiring.weights)
-    signals, tangents = np.zeros(wiring.signals), np.zeros((wiring.signals, len(basis)))
+def _in_general(model: Model, z: Floats, basis: Floats, growth: Floats) -> Advance:
+    weights = carrier(model, len(basis), _detuning(model, z))
+    width = len(z) + (-len(z) % 16 if len(z) > 8 else 0)  # whole rounds of a vectorised loop
+    trial, stride = np.zeros((len(basis) + 2, width)), 1
 
     def advance(inputs: Floats) -> None:
-        signals[: len(z)] = z
-        accumulate_growth(wiring, signals, inputs, tangents, basis, growth)
-        z[:] = signals[: len(z)]
+        nonlocal stride
+        stride = accumulate_growth(*weights, inputs, stride, z, basis, growth, trial)
 
     return advance
 
@@ -186,30 +180,5 @@ def _in_the_plane(model: Model, z: Floats, basis: Floats, growth: Floats) -> Adv
         area = (visits * np.where(visits, areas, 0)).sum()
         growth[0] += stretch
         growth[1:] += area - stretch if stretch > -np.inf else stretch
-
-    return advance
-
-
-def _with_matrices(model: Model, z: Floats, basis: Floats, growth: Floats) -> Advance:
-    form = model.form
-    A, W1, W2 = map(matrix_product, form[:3])
-
-    @np.errstate(all="ignore")
-    def advance(inputs: Floats) -> None:
-        for s in inputs:
-            rows = np.vstack([z, basis])
-            hidden = W2(rows)
-            argument = hidden[0] + form.h2 + form.C2 @ s
-            activity = np.tanh(argument) if form.smooth else np.maximum(argument, 0)
-            hidden *= 1 - activity**2 if form.smooth else activity > 0
-            hidden[0] = activity
-            rows = A(rows) + W1(hidden)
-            z[:] = rows[0] + form.h1 + form.C @ s
-            if not np.isfinite(z).all():
-                return
-            q, r = np.linalg.qr(rows[1:].T)
-            alive = r.diagonal() ** 2 > COLLAPSED * (r**2).sum(axis=0)
-            growth[:] += np.log(np.abs(r.diagonal()) * alive)
-            basis[:] = (q * alive).T
 
     return advance

@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 from plrnn_widgets.checks import Floats
 from plrnn_widgets.dynamics.cycle import Cycle
 from plrnn_widgets.dynamics.plane import Plane
-from plrnn_widgets.dynamics.tangents import step_with_tangents
+from plrnn_widgets.dynamics.steppers import step_cost
+from plrnn_widgets.dynamics.tangents import Wires, carrier, carry
 from plrnn_widgets.jit import kernel
 from plrnn_widgets.models.base import Model
-from plrnn_widgets.models.stepping import Wiring
+from plrnn_widgets.models.panels import Panels
+from plrnn_widgets.parallel import checkpoint
 
 _EXACT_UP_TO = 16  # units; beyond, a few random displacements stand for all
 _BALLS = 32  # around a cycle, unless that leaves gaps of more than a dozen steps
@@ -77,56 +79,47 @@ def cycle_trap(model: Model, cycle: Cycle, scale: float) -> Traps:
     if size <= _EXACT_UP_TO:
         displacements = np.eye(size)
     else:
-        displacements = np.random.default_rng(0).normal(size=(size, 8))
+        displacements = np.random.default_rng(0).normal(size=(size, 8)).T.copy()
     phases = np.arange(0, period, min(-(-period // _BALLS), 13))
-    wiring = model.wiring
-    work = (len(wiring.weights) + wiring.signals) * displacements.shape[1] * len(phases)
+    work = step_cost(model) * len(displacements) * len(phases)
     horizon = int(np.clip(_RADIUS_WORK / work, 2 * period + 64, 20 * period + 50_000))
+    weights, states = carrier(model, len(displacements)), np.array(points)
+    silence, gains = np.zeros((1, model.n_inputs)), np.zeros(len(form.h2))
     radii = np.empty(len(phases))
-    signals, tangents = np.zeros(wiring.signals), np.zeros((wiring.signals, displacements.shape[1]))
-    _fill_radii(
-        wiring, np.array(form.W2), np.array(points), margins, phases, horizon, displacements,
-        signals, tangents, radii,
-    )  # fmt: skip
+    for ball, phase in enumerate(phases.tolist()):
+        checkpoint()
+        radii[ball] = _radius(
+            *weights, states, margins, phase, horizon, displacements.copy(), silence,
+            np.empty(size), gains,
+        )  # fmt: skip
     scale = max(scale, np.abs(points).max())
     if cycle.on_border:  # the derivative describes one side only
         radii = np.maximum(0.01 * radii if cycle.stable else np.zeros_like(radii), 1e-11 * scale)
     return ball_trap(points[phases], np.clip(radii, 1e-300, 1e300))
 
 
-@kernel(fastmath={"contract"})
-def _fill_radii(
-    wiring: Wiring, W2: Floats, points: Floats, margins: Floats, phases: NDArray[np.int64],
-    horizon: int, displacements: Floats, signals: Floats, tangents: Floats, radii: Floats,
-) -> None:  # fmt: skip
+@kernel(fastmath={"contract"}, _nrt=False)
+def _radius(
+    wires: Wires | None, panels: Panels | None, points: Floats, margins: Floats, first: int,
+    horizon: int, vectors: Floats, silence: Floats, z: Floats, gains: Floats,
+) -> float:  # fmt: skip
     """The least margin / |W2 Φ| over units and times, until Φ maps the ball into itself."""
-    (period, size), count = points.shape, displacements.shape[1]
-    for ball in range(len(phases)):
-        radius, phase = np.inf, phases[ball]
-        for unit in range(size):
-            for i in range(count):
-                tangents[unit, i] = displacements[unit, i]
-        for _ in range(horizon):
-            for row in range(len(W2)):
-                square = 0.0
-                for i in range(count):
-                    change = 0.0
-                    for unit in range(size):
-                        change += W2[row, unit] * tangents[unit, i]
-                    square += change * change
-                radius = min(radius, margins[phase, row] / np.sqrt(square))
-            for unit in range(size):
-                signals[unit] = points[phase, unit]
-            step_with_tangents(wiring, signals, tangents)
-            phase = phase + 1 if phase + 1 < period else 0
-            if phase == phases[ball]:
-                square = 0.0
-                for unit in range(size):
-                    for i in range(count):
-                        square += tangents[unit, i] ** 2
-                if square < 1:
-                    break
-        radii[ball] = radius
+    radius, phase = np.inf, first
+    for _ in range(horizon):
+        for unit in range(len(z)):
+            z[unit] = points[phase, unit]
+        carry(wires, panels, z, silence, vectors, gains)
+        for row in range(len(gains)):
+            radius = min(radius, margins[phase, row] / np.sqrt(gains[row]))
+        phase = phase + 1 if phase + 1 < len(points) else 0
+        if phase == first:
+            square = 0.0
+            for i in range(len(vectors)):
+                for unit in range(len(z)):
+                    square += vectors[i, unit] ** 2
+            if square < 1:
+                break
+    return radius
 
 
 def cloud_trap(cloud: Floats) -> Traps:

@@ -1,0 +1,183 @@
+"""A matrix packed for the processor's registers, and its product with groups of four vectors.
+
+Unlike BLAS, this packs a matrix once, skips the zeros on both sides, and starts no threads.
+"""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from plrnn_widgets.checks import Floats
+from plrnn_widgets.jit import kernel
+
+LANES = 4  # vectors in a group. Entry i of vector j lies at LANES * i + j
+ROWS = 6  # of the matrix in a tile. For two groups, their sums fill twelve registers
+
+GROUPS = 8  # that share one pass over the weights, and stay in the second cache meanwhile
+
+Indices = NDArray[np.uint32]
+
+_SPARSE_COST = 2  # of a weight that comes with its own column, against one in a full column
+
+
+def padded(rows: int) -> int:
+    """`rows`, rounded up to whole tiles."""
+    return -(-rows // ROWS) * ROWS
+
+
+class Tiles(NamedTuple):
+    """A matrix as the sum of S scattered weights in each row and D full columns, in T tiles."""
+
+    scattered: Floats  # (T, S, ROWS)
+    scattered_columns: Indices  # (T, S, ROWS)
+    full: Floats  # (T, D, ROWS)
+    full_columns: Indices  # (D,)
+
+    @classmethod
+    def of(cls, height: int, blocks: Iterable[tuple[int, Floats]]) -> Self:
+        """The matrix that holds each of these blocks from the given column on."""
+        nothing = np.zeros((height, 0))
+        scattered, places, full, columns = [nothing], [nothing], [nothing], [np.zeros(0)]
+        for first, block in blocks:
+            present = block != 0
+            counts, used = present.sum(axis=1), np.flatnonzero(present.any(axis=0))
+            if _SPARSE_COST * counts.max(initial=0) >= len(used):
+                full.append(block if len(used) == block.shape[1] else block[:, used])
+                columns.append(first + used)
+                continue
+            slots = np.arange(counts.max()) < counts[:, None]
+            entries = np.flatnonzero(present)
+            scattered.append(np.zeros(slots.shape))
+            places.append(np.full(slots.shape, first))
+            scattered[-1][slots] = block.ravel()[entries]
+            places[-1][slots] += entries % block.shape[1]
+        return cls(
+            _tiled(scattered, np.float64),
+            _tiled(places, np.uint32),
+            _tiled(full, np.float64),
+            np.concatenate(columns).astype(np.uint32),
+        )
+
+
+def _tiled(blocks: list[Any], dtype: Any) -> NDArray[Any]:
+    height, width = len(blocks[0]), sum(block.shape[1] for block in blocks)
+    matrix = np.zeros((padded(height), width), dtype)
+    np.concatenate(blocks, axis=1, out=matrix[:height], casting="unsafe")
+    return matrix.reshape(len(matrix) // ROWS, ROWS, width).transpose(0, 2, 1).copy()
+
+
+@kernel(_nrt=False)
+def multiply(tiles: Tiles, groups: Floats, target: int, lists: Indices) -> None:
+    """Write the product with each row of `groups` into that row, from entry `target` on.
+
+    `lists` is work space, with `GROUPS` rows of more than D numbers.
+    """
+    scattered, scattered_columns, full, columns = tiles
+    last = len(columns)
+    for first in range(0, len(groups), GROUPS):
+        batch = groups[first : first + GROUPS]
+        for pair in range(0, len(batch), 2):
+            one, other, count = batch[pair], batch[min(pair + 1, len(batch) - 1)], 0
+            for place in range(last):
+                lists[pair, count] = place
+                count += _any_lane(one, columns[place]) | _any_lane(other, columns[place])
+            lists[pair, last] = count
+        for tile in range(len(full)):
+            weights = scattered[tile], scattered_columns[tile], full[tile]
+            for pair in range(0, len(batch), 2):
+                listed, row = lists[pair, : lists[pair, last]], target + ROWS * tile
+                if pair + 1 < len(batch):
+                    _multiply_tile(weights, columns, listed, (batch[pair], batch[pair + 1]), row)
+                else:
+                    _multiply_tile(weights, columns, listed, (batch[pair],), row)
+
+
+# numba vectorises loops only, and keeps no vector in a register across one. So these two emit LLVM.
+
+_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+_INDEX = ir.IntType(64)
+
+
+def _start(context: Any, builder: Any, kind: Any, array: Any) -> Any:
+    return context.make_array(kind)(context, builder, array).data
+
+
+def _entry(builder: Any, group: Any, index: Any) -> Any:
+    """The address of one entry of all the vectors in a group."""
+    return builder.gep(builder.bitcast(group, _VECTOR.as_pointer()), [builder.zext(index, _INDEX)])
+
+
+@intrinsic
+def _any_lane(_: Any, group: Any, index: Any) -> Any:
+    """Whether entry `index` is other than zero in any vector of a group."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        start = _start(context, builder, group, values[0])
+        lanes = builder.load(_entry(builder, start, values[1]), align=8)
+        mask = builder.fcmp_unordered("!=", lanes, _VECTOR(None))
+        bits = builder.bitcast(mask, ir.IntType(LANES))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(group, index), emit
+
+
+@intrinsic
+def _multiply_tile(
+    _: Any, weights: Any, full_columns: Any, listed: Any, groups: Any, target: Any
+) -> Any:
+    """One tile times a tuple of groups, using only the `listed` ones of the full columns."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        def arrays(kinds: Any, packed: Any) -> list[Any]:
+            parts = cgutils.unpack_tuple(builder, packed)
+            return [
+                context.make_array(kind)(context, builder, part)
+                for kind, part in zip(kinds, parts, strict=True)
+            ]
+
+        scattered, scattered_columns, full = arrays(weights, values[0])
+        columns = _start(context, builder, full_columns, values[1])
+        places = context.make_array(listed)(context, builder, values[2])
+        starts = [group.data for group in arrays(groups, values[3])]
+        sums = [
+            [cgutils.alloca_once_value(builder, _VECTOR(None)) for _ in starts] for _ in range(ROWS)
+        ]
+
+        def read(start: Any, index: Any) -> Any:
+            return builder.zext(builder.load(builder.gep(start, [index])), _INDEX)
+
+        def in_tile(column: Any, row: int) -> Any:
+            return builder.add(builder.mul(column, _INDEX(ROWS)), _INDEX(row))
+
+        def add(row: int, tile: Any, place: Any, column: Any) -> None:
+            weight = builder.load(builder.gep(tile.data, [in_tile(place, row)]))
+            weight = builder.insert_element(_VECTOR(None), weight, _INDEX(0))
+            weight = builder.shuffle_vector(
+                weight, weight, ir.VectorType(ir.IntType(32), LANES)(None)
+            )
+            for start, total in zip(starts, sums[row], strict=True):
+                lanes = builder.load(_entry(builder, start, column), align=8)
+                term = builder.fmul(weight, lanes, flags=["contract"])
+                builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
+
+        with cgutils.for_range(builder, builder.extract_value(scattered.shape, 0)) as loop:
+            for row in range(ROWS):
+                column = read(scattered_columns.data, in_tile(loop.index, row))
+                add(row, scattered, loop.index, column)
+        with cgutils.for_range(builder, places.nitems) as loop:
+            place = read(places.data, loop.index)
+            column = read(columns, place)
+            for row in range(ROWS):
+                add(row, full, place, column)
+        for row in range(ROWS):
+            for start, total in zip(starts, sums[row], strict=True):
+                address = _entry(builder, start, builder.add(values[4], _INDEX(row)))
+                builder.store(builder.load(total), address, align=8)
+
+    return types.void(weights, full_columns, listed, groups, types.int64), emit
