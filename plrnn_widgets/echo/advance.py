@@ -2,6 +2,7 @@
 
 The first orbits of a call may each be followed by a shadow, an orbit kept at a tiny distance,
 whose growth gives the conditional Lyapunov exponent of any map without its Jacobian.
+Orbits take up the lanes of a work space in order, each with its shadow beside it.
 """
 
 import reprlib
@@ -11,10 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats
-from plrnn_widgets.echo.bundles import LANES, Bundles, step_bundles
 from plrnn_widgets.echo.systems import SwitchedSystem
 from plrnn_widgets.echo.words import Symbols
 from plrnn_widgets.jit import kernel
+from plrnn_widgets.models.panels import Panels, step_panels
+from plrnn_widgets.models.stepping import Wiring, step_block
+from plrnn_widgets.models.tiles import LANES
 
 OFFSET = 1e-7  # of a shadow, in units of the scale
 _FAR = 100  # beyond this the offset grows with the state, so that rounding does not swamp it
@@ -35,169 +38,187 @@ class Orbits(NamedTuple):
     trail: Floats  # (orbits, steps or 0, size)
 
 
-@kernel(forceinline=True)
-def any_direction(unit: int, size: int) -> float:
-    """An entry of a fixed vector of about unit length that is special for no map."""
-    return ((unit + 1) * 0.6180339887 % 1.0 - 0.45) * 3.4 / np.sqrt(size)
+class _Shadows(NamedTuple):
+    """What `_pull_in` keeps from step to step."""
+
+    lengths: Floats  # (shadows, size, 2) the length of the offset in each unit, and its inverse
+    stretch: Floats  # (shadows,) moves into `growth` before it can overflow
+    direction: Floats  # (size,) of about unit length, and special for no map
+
+
+class _Space(NamedTuple):
+    """Signal k of lane i is `memory[lanes[i] + rows[k]]`. The first signals are the state."""
+
+    memory: Floats
+    lanes: Counts
+    rows: Counts
 
 
 @kernel(fastmath={"contract"}, _nrt=False)
-def _pull_in(block: Floats, count: int, units: Floats, work: Floats, growth: Floats) -> None:
-    """Put each shadow, column `count + i`, back at unit distance from column i.
-
-    `units` is (2 * size, shadows): the offset's length in each unit, then the inverses.
-    `work[0]` collects the stretching, which moves into `growth` before it can overflow.
-    """
-    size, shadows = len(units) // 2, len(growth)
-    stretch, factor, nudge = work[0], work[1], work[2]
-    for i in range(shadows):
-        factor[i] = 0.0
-    for unit in range(size):
-        orbit, shadow, inverse = block[unit], block[unit, count:], units[size + unit]
-        for i in range(shadows):
-            factor[i] += ((shadow[i] - orbit[i]) * inverse[i]) ** 2
-    extreme = False
-    for i in range(shadows):
-        distance = np.sqrt(factor[i])
-        resolved = distance > _RESOLVED
-        stretch[i] *= distance if resolved else _RESOLVED
-        factor[i] = 1.0 / distance if resolved else 0.0
-        nudge[i] = _NUDGE if resolved else 1.0
-        extreme |= (stretch[i] < 1e-150) | (stretch[i] > 1e150)
-    for unit in range(size):
-        orbit, shadow, length = block[unit], block[unit, count:], units[unit]
-        direction = work[3, unit]
-        for i in range(shadows):
-            offset = (shadow[i] - orbit[i]) * factor[i] + nudge[i] * direction * length[i]
-            shadow[i] = orbit[i] + offset
-    if extreme:
-        for i in range(shadows):
-            growth[i] += np.log(stretch[i])
-            stretch[i] = 1.0
+def _pull_in(space: _Space, shadows: _Shadows, growth: Floats) -> None:
+    """Put each shadow back at unit distance from its orbit."""
+    (memory, lanes, rows), (lengths, stretch, direction) = space, shadows
+    for i in range(len(growth)):
+        orbit, shadow, square = lanes[2 * i], lanes[2 * i + 1], 0.0
+        for unit in range(len(direction)):
+            row = rows[unit]
+            square += ((memory[shadow + row] - memory[orbit + row]) * lengths[i, unit, 1]) ** 2
+        distance = np.sqrt(square)
+        factor, nudge = 1.0 / distance, _NUDGE
+        if not distance > _RESOLVED:
+            distance, factor, nudge = _RESOLVED, 0.0, 1.0
+        for unit in range(len(direction)):
+            row = rows[unit]
+            offset = (memory[shadow + row] - memory[orbit + row]) * factor
+            offset += nudge * direction[unit] * lengths[i, unit, 0]
+            memory[shadow + row] = memory[orbit + row] + offset
+        stretch[i] *= distance
+        if not 1e-150 < stretch[i] < 1e150:
+            growth[i], stretch[i] = growth[i] + np.log(stretch[i]), 1.0
 
 
 @kernel
-def _load(orbits: Orbits, scale: Floats, block: Floats) -> tuple[Floats, Floats]:
-    """Copy the orbits and their shadows into columns, and return `_pull_in`'s work space."""
-    (count, size), shadows = orbits.states.shape, len(orbits.growth)
-    units, work = np.empty((2 * size, shadows)), np.empty((4, max(shadows, size)))
-    for i in range(shadows):
-        work[1, i] = 1.0
+def _load(orbits: Orbits, scale: Floats, space: _Space) -> _Shadows:
+    """Copy the orbits and their shadows into their lanes."""
+    (count, size), watched, (memory, lanes, rows) = orbits.states.shape, len(orbits.growth), space
+    lengths, stretch, direction = np.empty((watched, size, 2)), np.empty(watched), np.empty(size)
+    for i in range(count):
         for unit in range(size):
-            far = abs(orbits.states[i, unit]) / (_FAR * scale[orbits.cells[i], unit])
-            work[1, i] = max(work[1, i], far)
+            memory[lanes[i + min(i, watched)] + rows[unit]] = orbits.states[i, unit]
     for unit in range(size):
-        work[3, unit] = any_direction(unit, size)
-        for i in range(count):
-            block[unit, i] = orbits.states[i, unit]
-        for i in range(shadows):
-            length = OFFSET * work[1, i] * scale[orbits.cells[i], unit]
-            units[unit, i], units[size + unit, i], work[0, i] = length, 1.0 / length, 1.0
-            block[unit, count + i] = block[unit, i] + length * orbits.offsets[i, unit]
-    return units, work
+        direction[unit] = ((unit + 1) * 0.6180339887 % 1.0 - 0.45) * 3.4 / np.sqrt(size)
+    for i in range(watched):
+        state, cell, far = orbits.states[i], orbits.cells[i], 1.0
+        for unit in range(size):
+            far = max(far, abs(state[unit]) / (_FAR * scale[cell, unit]))
+        for unit in range(size):
+            length = OFFSET * far * scale[cell, unit]
+            lengths[i, unit, 0], lengths[i, unit, 1], stretch[i] = length, 1.0 / length, 1.0
+            memory[lanes[2 * i + 1] + rows[unit]] = state[unit] + length * orbits.offsets[i, unit]
+    return _Shadows(lengths, stretch, direction)
 
 
-@kernel
-def _store(orbits: Orbits, block: Floats, units: Floats, work: Floats) -> None:
-    (count, size), shadows = orbits.states.shape, len(orbits.growth)
-    for unit in range(size):
-        for i in range(count):
-            orbits.states[i, unit] = block[unit, i]
-        for i in range(shadows):
-            orbits.offsets[i, unit] = (block[unit, count + i] - block[unit, i]) / units[unit, i]
-    for i in range(shadows):
-        orbits.growth[i] += np.log(work[0, i])
+@kernel(_nrt=False)
+def _record(orbits: Orbits, space: _Space, t: int) -> None:
+    for i in range(len(orbits.cells)):
+        lane = space.lanes[i + min(i, len(orbits.growth))]
+        for unit in range(orbits.states.shape[1]):
+            orbits.trail[i, t, unit] = space.memory[lane + space.rows[unit]]
+
+
+@kernel(_nrt=False)
+def _store(orbits: Orbits, space: _Space, shadows: _Shadows) -> None:
+    (count, size), watched, (memory, lanes, rows) = orbits.states.shape, len(orbits.growth), space
+    for i in range(count):
+        for unit in range(size):
+            orbits.states[i, unit] = memory[lanes[i + min(i, watched)] + rows[unit]]
+    for i in range(watched):
+        orbits.growth[i] += np.log(shadows.stretch[i])
+        for unit in range(size):
+            offset = memory[lanes[2 * i + 1] + rows[unit]] - orbits.states[i, unit]
+            orbits.offsets[i, unit] = offset / shadows.lengths[i, unit, 0]
 
 
 @kernel
 def advance_network(
-    net: Bundles, factors: Floats, values: Floats, symbols: Symbols, scale: Floats, orbits: Orbits,
-    start: int, stop: int, tile: int,
+    wiring: Wiring | None, panels: Panels | None, factors: Floats, values: Floats,
+    symbols: Symbols, scale: Floats, orbits: Orbits, start: int, stop: int, room: int,
 ) -> None:  # fmt: skip
-    """Apply `values[cell, symbols[cell, t]]` for every t, to `tile` lanes at a time.
+    """Apply `values[cell, symbols[cell, t]]` for every t, by the wiring or by the panels.
 
-    Orbits take up the lanes in order, two if they have a shadow. Lanes `start` to `stop` move.
+    The lanes from `start` to `stop` move, `room` at a time.
     """
-    size, inputs, watched = net.size, net.inputs, len(orbits.growth)
-    memory = np.empty(net.signals * tile + LANES)
-    memory = memory[-np.int64(memory.ctypes.data) % 64 // 8 :]  # from the start of a cache line
-    cells, held = np.empty(tile, np.uint64), np.empty(tile, np.uint64)
-    edges = np.empty(tile + 1, np.uint64)
-    for first in range(start, stop, tile):
-        last = min(first + tile, stop)
-        rows = slice(max(first // 2, first - watched), max(last // 2, last - watched))
-        part = Orbits(
-            orbits.cells[rows],
-            orbits.states[rows],
-            orbits.offsets[rows],
-            orbits.growth[rows],
-            orbits.trail[rows],
+    size, inputs, watched = orbits.states.shape[1], values.shape[2], len(orbits.growth)
+    lanes, rows = np.empty(room, np.uint64), np.empty(size + inputs, np.uint64)
+    cells, held = np.empty(room, np.uint64), np.empty(room, np.uint64)
+    edges = np.empty(room + 1, np.uint64)
+    for first in range(start, stop, room):
+        last = min(first + room, stop)
+        width, own = (
+            last - first,
+            slice(max(first // 2, first - watched), max(last // 2, last - watched)),
         )
-        count, shadows = len(part.cells), len(part.growth)
-        width = (count + shadows + LANES - 1) // LANES * LANES
-        block = memory[: net.signals * width].reshape(net.signals, width)
-        for i in range(block.size):
-            memory[i] = 0.0
-        for i in range(count + shadows):
-            block[size + inputs, i] = 1.0
-            for k in range(net.factors):
-                block[net.signals - net.factors + k, i] = factors[part.cells[i % count], k]
-        units, work = _load(part, scale, block)
-        groups = _find_groups(part.cells, cells, edges, held)
+        part = Orbits(
+            orbits.cells[own],
+            orbits.states[own],
+            orbits.offsets[own],
+            orbits.growth[own],
+            orbits.trail[own],
+        )
+        if wiring is not None:
+            block = np.empty((2 * size + inputs + wiring.hidden, width))
+            for i in range(width):
+                lanes[i] = i
+            for k in range(size + inputs):
+                rows[k] = k * width
+        if panels is not None:
+            block = panels.groups[: (width + LANES - 1) // LANES]
+            for i in range(LANES * len(block)):
+                group, place = i // LANES, i % LANES
+                lanes[i] = group * block.shape[1] + place
+                for k in range(panels.first_hidden):
+                    block[group, LANES * k + place] = k == size and i < width
+                for k in range(factors.shape[1] if i < width else 0):
+                    cell = part.cells[max(i // 2, i - len(part.growth))]
+                    block[group, LANES * (panels.first_factor + k) + place] = factors[cell, k]
+            for k in range(size + inputs):
+                rows[k] = LANES * (k + (k >= size))
+        space = _Space(block.reshape(block.size), lanes, rows)
+        shadows, memory = _load(part, scale, space), space.memory
+        runs = _find_runs(part, cells, edges, held)
         for t in range(symbols.shape[1]):
-            for group in range(groups):
-                cell = cells[group]
-                symbol = np.uint64(symbols[cell, t])
-                if symbol != held[group]:
-                    held[group] = symbol
+            for run in range(runs):
+                symbol = np.uint64(symbols[cells[run], t])
+                if symbol != held[run]:
+                    held[run] = symbol
                     for k in range(inputs):
-                        value, row = values[cell, symbol, k], block[size + k]
-                        for i in range(edges[group], edges[group + 1]):
-                            row[i] = value
-                            if i < shadows:
-                                row[np.uint64(count) + i] = value
-            step_bundles(net, block, count + shadows)
-            if shadows:
-                _pull_in(block, count, units, work, part.growth)
+                        value, row = values[cells[run], symbol, k], rows[size + k]
+                        for lane in range(edges[run], edges[run + 1]):
+                            memory[lanes[lane] + row] = value
+            if wiring is not None:
+                step_block(wiring, block, width)
+            if panels is not None:
+                step_panels(panels, block)
+            _pull_in(space, shadows, part.growth)
             if part.trail.shape[1]:
-                for i in range(count):
-                    for unit in range(size):
-                        part.trail[i, t, unit] = block[unit, i]
-        _store(part, block, units, work)
+                _record(part, space, t)
+        _store(part, space, shadows)
 
 
-@kernel
-def _find_groups(of_orbits: NDArray[np.intp], cells: Counts, edges: Counts, held: Counts) -> int:
-    """Group neighbouring orbits of one cell, so that an input is written only when it changes."""
-    groups = 0
-    for i in range(len(of_orbits)):
-        if i == 0 or of_orbits[i] != of_orbits[i - 1]:
-            cells[groups], edges[groups], held[groups] = of_orbits[i], i, _NO_SYMBOL
-            groups += 1
-    edges[groups] = len(of_orbits)
-    return groups
+@kernel(_nrt=False)
+def _find_runs(orbits: Orbits, cells: Counts, edges: Counts, held: Counts) -> int:
+    """Group neighbouring lanes of one cell, so that an input is written only when it changes."""
+    runs, watched = 0, len(orbits.growth)
+    for i in range(len(orbits.cells)):
+        if i == 0 or orbits.cells[i] != orbits.cells[i - 1]:
+            cells[runs], edges[runs], held[runs] = orbits.cells[i], i + min(i, watched), _NO_SYMBOL
+            runs += 1
+    edges[runs] = len(orbits.cells) + watched
+    return runs
 
 
 def advance_functions(
     system: SwitchedSystem, symbols: Symbols, scale: Floats, orbits: Orbits
 ) -> None:
     """`advance_network` for plain functions."""
-    count, shadows = len(orbits.cells), len(orbits.growth)
-    cells = np.concatenate([orbits.cells, orbits.cells[:shadows]])
-    block = np.empty((orbits.states.shape[1], len(cells)))
-    units, work = _load(orbits, scale, block)
+    size, watched = orbits.states.shape[1], len(orbits.growth)
+    cells = np.concatenate([orbits.cells[:watched].repeat(2), orbits.cells[watched:]])
+    states = np.empty((len(cells), size))
+    lanes, rows = np.arange(0, states.size, size, np.uint64), np.arange(size, dtype=np.uint64)
+    space = _Space(states.ravel(), lanes, rows)
+    shadows = _load(orbits, scale, space)
     with np.errstate(all="ignore"):
         for t, chosen in enumerate(symbols[cells].T.tolist()):
-            block = _images(system, block, chosen)
-            if shadows:
-                _pull_in(block, count, units, work, orbits.growth)
+            states[:] = _images(system, states.copy(), chosen)
+            if watched:
+                _pull_in(space, shadows, orbits.growth)
             if orbits.trail.shape[1]:
-                orbits.trail[:, t] = block[:, :count].T
-    _store(orbits, block, units, work)
+                _record(orbits, space, t)
+    _store(orbits, space, shadows)
 
 
-def _images(system: SwitchedSystem, block: Floats, symbols: list[int]) -> Floats:
-    """Each column under the function of its symbol, which sees one finite state at a time."""
+def _images(system: SwitchedSystem, states: Floats, symbols: list[int]) -> Floats:
+    """Each state under the function of its symbol, which sees one finite state at a time."""
 
     def apply(symbol: int, state: Any, finite: bool) -> Any:
         try:
@@ -206,12 +227,12 @@ def _images(system: SwitchedSystem, block: Floats, symbols: list[int]) -> Floats
             return state * np.inf
 
     scalar = system.box.ndim == 1
-    states = block[0].tolist() if scalar else block.T.copy()
-    images = list(map(apply, symbols, states, np.isfinite(block).all(axis=0).tolist()))
+    finite = np.isfinite(states).all(axis=1).tolist()
+    images = list(map(apply, symbols, states[:, 0].tolist() if scalar else states, finite))
     try:
-        return np.reshape(images, block.shape[::-1]).T.astype(np.float64, "C", "same_kind")
+        return np.reshape(images, states.shape).astype(np.float64, "C", "same_kind")
     except (TypeError, ValueError):
-        state = "a number" if scalar else f"{len(block)} numbers"
+        state = "a number" if scalar else f"{states.shape[1]} numbers"
         raise ValueError(
             f"the box makes a state {state}, so each map must return {state}, "
             f"got {reprlib.repr(images[0])}"

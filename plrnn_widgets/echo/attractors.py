@@ -8,7 +8,7 @@ import numpy as np
 
 from plrnn_widgets.checks import Floats, frozen, whole_number
 from plrnn_widgets.echo.drive import Drive
-from plrnn_widgets.echo.ensemble import Indices
+from plrnn_widgets.echo.linkage import Indices
 from plrnn_widgets.echo.period_map import UNEXPLAINED
 from plrnn_widgets.echo.periodic import in_order, prepare, search_cycles
 from plrnn_widgets.echo.starts import fill_cube

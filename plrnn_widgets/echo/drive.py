@@ -1,23 +1,24 @@
 """A system together with a batch of inputs, cut into blocks of work."""
 
 import dataclasses
+import functools
 from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats
 from plrnn_widgets.echo.advance import Orbits, advance_functions, advance_network
-from plrnn_widgets.echo.bundles import LANES
+from plrnn_widgets.echo.linkage import Indices
 from plrnn_widgets.echo.networks import Networks
 from plrnn_widgets.echo.systems import SwitchedSystem
 from plrnn_widgets.echo.words import Symbols
 from plrnn_widgets.models.base import Model
+from plrnn_widgets.models.tiles import LANES
 from plrnn_widgets.parallel import checkpoint, slices, spread
 
 _WORK_PER_BLOCK = 80_000_000  # multiplications
-_SMALLEST_SHARE = 2_000_000  # that is worth handing to a thread
+_SMALLEST_SHARE = 4_000_000  # that is worth handing to a thread
 _CALL_COST = 10_000  # of a plain function, in multiplications
 
 
@@ -55,7 +56,7 @@ class Drive:
     def model(self) -> Model | None:
         return self.system if isinstance(self.system, Model) else self.system.model
 
-    @property
+    @functools.cached_property
     def size(self) -> int:
         return self.system.size
 
@@ -75,7 +76,7 @@ class Drive:
     @property
     def cost(self) -> int:
         """The work of one step of one orbit, in multiplications."""
-        return _CALL_COST if self.networks is None else self.networks.bundles.cost
+        return _CALL_COST if self.networks is None else self.networks.cost
 
     def repeated(self, times: int) -> Self:
         """The drive whose inputs follow themselves so many times."""
@@ -84,7 +85,7 @@ class Drive:
 
     def windows(self, start: int, stop: int, orbits: int) -> Iterator[slice]:
         """Cut a span of time into windows that take a few milliseconds, and little memory."""
-        length = max(1, min(_WORK_PER_BLOCK // (self.cost * max(orbits, LANES)), 4096))
+        length = max(1, min(_WORK_PER_BLOCK // (self.cost * max(orbits, 2 * LANES)), 4096))
         for first in range(start, stop, length):
             checkpoint()
             yield slice(first, min(first + length, stop))
@@ -100,34 +101,36 @@ class Drive:
             assert isinstance(self.system, SwitchedSystem)
             advance_functions(self.system, symbols, scale, orbits)
             return
-        bundles, factors = self.networks.bundles, self.networks.factors
+        _, _, factors, wiring, panels, cost, room = self.networks
         lanes = len(orbits.cells) + len(orbits.growth)
-        tile = LANES * max(1, (96 if len(orbits.growth) else 256) // bundles.signals)
 
         def work(part: slice) -> None:
+            alone = part.stop - part.start == lanes
+            own = panels if alone or panels is None else panels.with_room(room)
             advance_network(
-                bundles, factors, values, symbols, scale, orbits, part.start, part.stop, tile
+                wiring, own, factors, values, symbols, scale, orbits, part.start, part.stop, room
             )
 
-        share = tile * -(-_SMALLEST_SHARE // (bundles.cost * symbols.shape[1] * tile))
+        whole = room if panels is None else 2 * LANES  # lanes, below which a step slows down
+        share = whole * -(-_SMALLEST_SHARE // (cost * symbols.shape[1] * whole))
         if lanes <= share:
             work(slice(0, lanes))
         else:
             spread(work, slices(lanes, share))
 
     def trails(
-        self, states: Floats, cells: NDArray[np.intp] | None = None
+        self, states: Floats, cells: Indices | None = None
     ) -> Iterator[tuple[slice, Floats]]:
         """Each window with the states (orbits, steps, size) reached in it. Default: cell 0."""
         states = np.array(states, order="C")
         for window in self.windows(0, self.steps, len(states)):
-            orbits = without_shadows(states, cells, window.stop - window.start)
-            self.advance(window, states, orbits)
-            yield window, orbits.trail
+            trail = np.empty((len(states), window.stop - window.start, self.size))
+            self.advance(window, states, without_shadows(states, cells, trail))
+            yield window, trail
 
     def image(self, states: Floats, since: int = 0) -> Floats:
         """Where the input of cell 0, from step `since` to its end, takes `states`."""
-        orbits = without_shadows(np.array(states, order="C"), None, 0)
+        orbits = without_shadows(np.array(states, order="C"))
         for window in self.windows(since, self.steps, len(states)):
             self.advance(window, orbits.states, orbits)
         return orbits.states
@@ -138,9 +141,11 @@ class Drive:
         return np.concatenate([starts[:, None], *trails], axis=1).swapaxes(0, 1)
 
 
-def without_shadows(states: Floats, cells: NDArray[np.intp] | None, recorded: int) -> Orbits:
+def without_shadows(
+    states: Floats, cells: Indices | None = None, trail: Floats | None = None
+) -> Orbits:
+    """By default in cell 0, and with no record."""
     count, size = states.shape
     cells = np.zeros(count, np.intp) if cells is None else cells
-    return Orbits(
-        cells, states, np.empty((0, size)), np.empty(0), np.empty((count, recorded, size))
-    )
+    trail = np.empty((count, 0, size)) if trail is None else trail
+    return Orbits(cells, states, np.empty((0, size)), np.empty(0), trail)

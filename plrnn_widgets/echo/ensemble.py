@@ -11,9 +11,7 @@ from numpy.typing import NDArray
 from plrnn_widgets.checks import Floats
 from plrnn_widgets.echo.advance import Orbits
 from plrnn_widgets.echo.drive import Drive, without_shadows
-from plrnn_widgets.jit import kernel
-
-Indices = NDArray[np.intp]
+from plrnn_widgets.echo.linkage import Indices, link, narrowest
 
 # Distances are Euclidean, with each unit measured in its own scale.
 MERGED = 1e-6  # orbits this close are one from then on
@@ -55,12 +53,14 @@ class Ensemble:
     scale: Floats  # (cells, size)
     bounds: Floats  # (cells,) how far out an orbit counts as diverged
     ids: Indices  # (live,) ascending
+    cells: Indices  # (live,)
     states: Floats  # (live, size)
     leaders: Indices  # (starts,) the live id that each start follows; -1 after divergence
     merged_at: Indices  # (starts,) when a start stopped being live
     growth: Floats  # (starts,) log stretching of the shadow
     watched_for: Indices  # (starts,) steps with a shadow
     offsets: Floats | None = None  # (live, size)
+    watched: Indices | None = None  # the live orbits with shadows, until the next merger
     earlier: list[tuple[Indices, Floats]] = dataclasses.field(default_factory=list)
 
     @classmethod
@@ -72,16 +72,12 @@ class Ensemble:
         with np.errstate(over="ignore"):
             farthest = (np.abs(starts).max(axis=1, initial=0) / scale).max(axis=1)
             bounds = np.maximum(ESCAPED, _OUTGROWN * farthest)
-        return cls(scale, bounds, ids, states, ids.copy(), zeros, np.zeros(len(ids)), zeros.copy())
+        live = ids, ids // max(starts.shape[1], 1), states
+        return cls(scale, bounds, *live, ids.copy(), zeros, np.zeros(len(ids)), zeros.copy())
 
     @property
     def per_cell(self) -> int:
         return len(self.leaders) // len(self.scale)
-
-    @property
-    def cells(self) -> Indices:
-        """The cell of each live orbit."""
-        return self.ids // self.per_cell
 
     @property
     def exponents(self) -> Floats:
@@ -100,63 +96,60 @@ class Ensemble:
         """How many of these live orbits each cell has."""
         return np.bincount(self.cells[which], minlength=len(self.scale))
 
-    def link(self, radius: float, bound: float = ESCAPED) -> Indices:
-        """For each live orbit, the first row of its single-linkage cluster.
-
-        It is -1 beyond both `bound` and the cell's own bound.
-        """
-        return _link(self.states, self.cells, self.scale, radius, np.maximum(self.bounds, bound))
+    def link(self, radius: float, bound: float = ESCAPED) -> tuple[Indices, Indices]:
+        """The first row of each live orbit's single-linkage cluster, and their number by cell."""
+        return link(self.states, self.cells, self.scale, radius, self.bounds, bound)
 
     def clusters(self, cutoff: float) -> Indices:
-        """The number of single-linkage clusters in each cell."""
-        return self.count(self.link(cutoff) == np.arange(len(self.ids)))
+        return self.link(cutoff)[1]
 
     def advance(self, drive: Drive, window: slice, watch: bool, record: bool) -> Floats:
         """Move through a window and return the trail, which is empty unless `record`."""
         steps = window.stop - window.start
-        orbits = without_shadows(self.states, self.cells, steps * record)
+        trail = np.empty((len(self.ids), steps * record, drive.size))
         if not watch:
-            drive.advance(window, self.scale, orbits)
-            return orbits.trail
+            drive.advance(window, self.scale, without_shadows(self.states, self.cells, trail))
+            return trail
         if self.offsets is None:
             direction = np.cos(np.arange(drive.size))
             self.offsets = np.tile(direction / np.linalg.norm(direction), (len(self.ids), 1))
-        if len(self.ids) <= _FEW_STARTS or (watched := self._worth_watching(orbits.cells)).all():
-            growth = self.growth[self.ids]
-            drive.advance(window, self.scale, orbits._replace(offsets=self.offsets, growth=growth))
-            self.growth[self.ids] = growth
-            self.watched_for[self.ids] += steps
-            return orbits.trail
-        order = np.argsort(~watched, kind="stable")
-        ids = self.ids[watched]
-        moved = Orbits(
-            orbits.cells[order],
-            self.states[order],
-            self.offsets[watched],
-            self.growth[ids],
-            orbits.trail,
-        )
-        drive.advance(window, self.scale, moved)
-        self.states[order], self.offsets[watched], self.growth[ids] = moved[1:4]
+        if self.watched is None:
+            self.watched = self._worth_watching()
+        rows, ids = self.watched, self.ids[self.watched]
+        growth = self.growth[ids]
+        if rows[-1] == len(rows) - 1:  # they come first, as `Orbits` needs them
+            orbits = Orbits(self.cells, self.states, self.offsets[: len(rows)], growth, trail)
+            drive.advance(window, self.scale, orbits)
+        else:
+            order = np.append(rows, np.delete(np.arange(len(self.ids)), rows))
+            orbits = Orbits(
+                self.cells[order], self.states[order], self.offsets[rows], growth, trail
+            )
+            drive.advance(window, self.scale, orbits)
+            self.states[order], self.offsets[rows] = orbits.states, orbits.offsets
+            trail[order] = trail.copy()
+        self.growth[ids] = growth
         self.watched_for[ids] += steps
-        return moved.trail[np.argsort(order)] if record else moved.trail
+        return trail
 
-    def _worth_watching(self, cells: Indices) -> NDArray[np.bool_]:
+    def _worth_watching(self) -> Indices:
         """Where hardly any starts have merged there is no index, and two shadows tell why."""
-        crowded = np.bincount(cells)[cells] > max(0.75 * self.per_cell, _FEW_STARTS)
-        return ~crowded | (np.arange(len(cells)) - np.searchsorted(cells, cells) < 2)
+        crowded = self.count()[self.cells] > max(0.75 * self.per_cell, _FEW_STARTS)
+        rank = np.arange(len(self.cells)) - np.searchsorted(self.cells, self.cells)
+        return np.flatnonzero(~crowded | (rank < 2))
 
     def merge(self, time: int, bound: float) -> None:
         """Retire the orbits that have met an earlier one, or passed `bound` and their own."""
-        links = self.link(MERGED, bound)
-        live = links == np.arange(len(links))
-        if live.all():
+        links, clusters = self.link(MERGED, bound)
+        if sum(clusters.tolist()) == len(links):
             return
+        live = links == np.arange(len(links))
         successors = np.full(len(self.leaders) + 1, -1)
         successors[self.ids] = np.where(links < 0, -1, self.ids[links])
         self.leaders = successors[self.leaders]
         self.merged_at[self.ids[~live]] = time
-        self.ids, self.states = self.ids[live], self.states.compress(live, axis=0)
+        self.ids, self.cells, self.watched = self.ids[live], self.cells[live], None
+        self.states = self.states.compress(live, axis=0)
         self.offsets = None if self.offsets is None else self.offsets.compress(live, axis=0)
 
     def verdicts(self) -> NDArray[np.int8]:
@@ -176,7 +169,7 @@ class Ensemble:
     def _closing(self) -> NDArray[np.bool_]:
         """Whether two live orbits are much closer now than any were in the third quarter."""
         before = [states[np.searchsorted(ids, self.ids)] for ids, states in self.earlier]
-        now, *gaps = (_narrowest(s, self.cells, self.scale) for s in (self.states, *before))
+        now, *gaps = (narrowest(s, self.cells, self.scale) for s in (self.states, *before))
         return np.asarray(now < _CLOSING * np.min(gaps, axis=0))
 
 
@@ -228,71 +221,3 @@ def follow(
             on_look(now)
         before = now
     return ensemble
-
-
-@kernel
-def _link(states: Floats, cells: Indices, scale: Floats, radius: float, bounds: Floats) -> Indices:
-    """Single linkage within each cell, by flooding outwards from each unclaimed orbit.
-
-    An orbit's key is its coordinate along one direction; most pairs are ruled out by their keys.
-    """
-    count, size = states.shape
-    links, queue = np.empty(count, np.intp), np.empty(count, np.intp)
-    waiting, waiting_keys, keys = np.empty(count, np.intp), np.empty(count), np.empty(count)
-    first = 0
-    while first < count:
-        cell, end, left = cells[first], first, 0
-        while end < count and cells[end] == cell:
-            end += 1
-        for i in range(end - 1, first - 1, -1):
-            key = extent = 0.0
-            for unit in range(size):
-                coordinate = states[i, unit] / scale[cell, unit]
-                key, extent = key + coordinate, extent + abs(coordinate)
-            keys[i] = key / np.sqrt(size)
-            links[i], waiting[left], waiting_keys[left] = -1, i, keys[i]
-            left += extent < bounds[cell] * size
-        while left:
-            left -= 1
-            leader = queue[0] = waiting[left]
-            queued = 1
-            while queued:
-                queued -= 1
-                i = queue[queued]
-                links[i], key, near, kept = leader, keys[i], 0, 0
-                for place in range(left):
-                    near += abs(waiting_keys[place] - key) <= radius
-                if not near:
-                    continue
-                for place in range(left):
-                    j, square = waiting[place], np.inf
-                    if abs(keys[j] - key) <= radius:
-                        square = 0.0
-                        for unit in range(size):
-                            square += ((states[i, unit] - states[j, unit]) / scale[cell, unit]) ** 2
-                    if square <= radius * radius:
-                        queue[queued] = j
-                        queued += 1
-                    else:
-                        waiting[kept], waiting_keys[kept] = j, keys[j]
-                        kept += 1
-                left = kept
-        first = end
-    return links
-
-
-@kernel
-def _narrowest(states: Floats, cells: Indices, scale: Floats) -> Floats:
-    """The smallest distance between two orbits of each cell."""
-    gaps = np.empty(len(scale))
-    for cell in range(len(scale)):
-        gaps[cell] = np.inf
-    for i in range(len(cells)):
-        cell, j = cells[i], i + 1
-        while j < len(cells) and cells[j] == cell:
-            total = 0.0
-            for unit in range(states.shape[1]):
-                total += ((states[i, unit] - states[j, unit]) / scale[cell, unit]) ** 2
-            gaps[cell] = min(gaps[cell], np.sqrt(total))
-            j += 1
-    return gaps

@@ -9,8 +9,9 @@ import numpy as np
 from plrnn_widgets.checks import Floats, frozen, real_array, whole_number, within_memory
 from plrnn_widgets.echo.attractors import FixedPointBasins
 from plrnn_widgets.echo.drive import Drive
-from plrnn_widgets.echo.ensemble import ESCAPED, Ensemble, Indices, follow, looks
+from plrnn_widgets.echo.ensemble import ESCAPED, Ensemble, follow, looks
 from plrnn_widgets.echo.index import read_drive
+from plrnn_widgets.echo.linkage import Indices
 from plrnn_widgets.echo.period_map import UNEXPLAINED
 from plrnn_widgets.echo.starts import in_box, place_starts
 from plrnn_widgets.echo.systems import SwitchedSystem, require_system

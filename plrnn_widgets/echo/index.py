@@ -7,7 +7,8 @@ import numpy as np
 
 from plrnn_widgets.checks import Floats, frozen, real_array, real_number, within_memory
 from plrnn_widgets.echo.drive import Drive
-from plrnn_widgets.echo.ensemble import Ensemble, Indices, Verdict, follow, looks, order_of
+from plrnn_widgets.echo.ensemble import Ensemble, Verdict, follow, looks, order_of
+from plrnn_widgets.echo.linkage import Indices
 from plrnn_widgets.echo.starts import place_starts
 from plrnn_widgets.echo.systems import SwitchedSystem, read_box, require_system
 from plrnn_widgets.echo.words import MAX_STEPS, read_symbols
@@ -199,22 +200,16 @@ class _Recording:
 
 def _responses(ensemble: Ensemble, radius: float) -> tuple[Indices, tuple[Response, ...]]:
     """Group the live orbits, in the order of their end states, and label the starts."""
-    links, places, exponents = ensemble.link(radius), ensemble.places, ensemble.exponents
+    links, places, exponents = ensemble.link(radius)[0], ensemble.places, ensemble.exponents
     heads = np.unique(links)
     heads = heads[order_of(ensemble.states[heads] / ensemble.scale)]
     number = np.zeros(len(links), np.intp)
     number[heads] = np.arange(len(heads))
     labels = np.append(number[links], -1)[places]
-    responses = []
-    for label, head in enumerate(heads):
-        members = labels == label
-        merged = (places[members] == head).all()
-        responses.append(
-            Response(
-                frozen(ensemble.states[head].copy()),
-                float(members.mean()),
-                int(ensemble.merged_at[members].max()) if merged else None,
-                float(exponents[head]),
-            )
-        )
-    return labels, tuple(responses)
+    members = np.bincount(labels + 1, minlength=len(heads) + 1)[1:]
+    merged_at = np.zeros(len(heads) + 1, np.intp)
+    np.maximum.at(merged_at, labels, ensemble.merged_at)
+    whole = np.bincount(links)[heads] == 1
+    states, shares = frozen(ensemble.states[heads]), (members / len(labels)).tolist()
+    times = [int(time) if one else None for time, one in zip(merged_at[:-1], whole, strict=True)]
+    return labels, tuple(map(Response, states, shares, times, exponents[heads].tolist()))

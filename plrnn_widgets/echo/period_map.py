@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats
 from plrnn_widgets.echo.drive import Drive
-from plrnn_widgets.echo.ensemble import MERGED, NEUTRAL, Ensemble, Indices, Verdict, follow, looks
+from plrnn_widgets.echo.ensemble import MERGED, NEUTRAL, Ensemble, Verdict, follow, looks
+from plrnn_widgets.echo.linkage import Indices
 
 UNEXPLAINED = -1
 

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats, frozen, interval, raster_size, whole_number
-from plrnn_widgets.echo.bundles import LANES
 from plrnn_widgets.echo.drive import Drive
-from plrnn_widgets.echo.ensemble import Indices, Verdict, follow, looks
+from plrnn_widgets.echo.ensemble import Verdict, follow, looks
 from plrnn_widgets.echo.index import CUTOFF, read_cutoff
+from plrnn_widgets.echo.linkage import Indices
 from plrnn_widgets.echo.shifts import RepetitionShift, check_limits, sample_many
 from plrnn_widgets.echo.starts import place_starts
 from plrnn_widgets.echo.systems import INPUT_PARAMETERS, SwitchedSystem, require_system
@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 
 MAX_CELLS = 512 * 512
 _SYMBOLS_PER_BATCH = 4_000_000
-_WEIGHTS_PER_BATCH = 800_000
+_WEIGHTS_PER_BATCH = 400_000
+_FEWEST_CELLS = 8  # in a batch, so that merged orbits still fill the lanes
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -174,7 +175,7 @@ def read_axes(experiment: Experiment, x: Any, y: Any, size: tuple[int, int]) -> 
 def _batch_size(experiment: Experiment, steps: int, starts: Any) -> int:
     cost = Drive.of_system(experiment.system, np.zeros(1, np.int32)).cost
     count = len(starts) if np.ndim(starts) else whole_number("starts", starts)
-    affordable = max(LANES, _WEIGHTS_PER_BATCH // (cost * max(count, 1)))
+    affordable = max(_FEWEST_CELLS, _WEIGHTS_PER_BATCH // (cost * max(count, 1)))
     return max(1, min(_SYMBOLS_PER_BATCH // steps, affordable))
 
 

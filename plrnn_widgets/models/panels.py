@@ -1,5 +1,6 @@
 """The compiled step of the common form on groups of four states, or of a state and its tangents."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,50 +13,73 @@ from plrnn_widgets.models.tiles import GROUPS, LANES, Indices, Tiles, multiply, 
 
 
 class Panels(NamedTuple):
-    """A form's two layers as tiles over the signals [z, 1, s, φ, z'].
+    """A form's two layers as tiles over the signals [z, 1, s, φ, z', factors].
 
     The constant signal carries the biases. With 0 there, a vector is mapped as a tangent.
+    The factors give each vector a network of its own: `form + Σ factors[k] * slopes[k]`.
     """
 
     inner: Tiles  # gives the hidden units' arguments
     outer: Tiles  # gives the next state
+    varying: Indices  # (terms, 3) the signals (row, factor, column) of each weight of the slopes
+    slopes: Floats  # (terms,)
     size: int
+    hidden: int
     first_hidden: int
     first_output: int
+    first_factor: int
+    signals: int
     smooth: bool
     groups: Floats  # work space: the signals of four vectors in each row
     lists: Indices
 
     @classmethod
-    def of(cls, form: Form, vectors: int = 1) -> Self:
+    def of(cls, form: Form, vectors: int = 1, slopes: Sequence[Form] = ()) -> Self:
         (size, inputs), hidden = form.C.shape, len(form.h2)
-        first = size + 1 + inputs
-        inner = (0, form.W2), (size, form.h2[:, None]), (size + 1, form.C2)
-        outer = (0, form.A), (size, form.h1[:, None]), (size + 1, form.C), (first, form.W1)
+        firsts = np.cumsum([size + 1 + inputs, padded(hidden), padded(size), len(slopes)]).tolist()
+        inner, outer = _blocks(form)
+        terms = [np.empty((0, 4))]
+        for k, slope in enumerate(slopes):
+            for target, layer in zip(firsts, _blocks(slope), strict=False):
+                for first, block in layer:
+                    rows, columns = block.nonzero()
+                    signals = target + rows, np.full(len(rows), firsts[2] + k), first + columns
+                    terms.append(np.column_stack([*signals, block[rows, columns]]))
+        table = np.concatenate(terms)
         layers = Tiles.of(hidden, inner), Tiles.of(size, outer)
-        no_room = np.zeros((0, 0)), np.zeros((0, 0), np.uint32)
-        panels = cls(*layers, size, first, first + padded(hidden), form.smooth, *no_room)
+        varying = table[:, :3].astype(np.uint32), table[:, 3].copy()
+        panels = cls._make([*layers, *varying, size, hidden, *firsts, form.smooth, None, None])
         return panels.with_room(vectors)
 
     def with_room(self, vectors: int) -> Self:
         """The same weights with a fresh work space for so many vectors. Each thread needs one."""
-        count, width = -(-vectors // LANES), LANES * (self.first_output + padded(self.size))
+        count, width = -(-vectors // LANES), LANES * self.signals
         memory = np.zeros(count * width + 8)
         aligned = memory[-memory.ctypes.data // 8 % 8 :][: count * width]
         lists = np.empty((GROUPS, self.first_output + 1), np.uint32)
         return self._replace(groups=aligned.reshape(count, width), lists=lists)
 
 
+def _blocks(form: Form) -> tuple[list[tuple[int, Floats]], list[tuple[int, Floats]]]:
+    """The blocks of each layer, with the signals at which they begin."""
+    size, inputs = form.C.shape
+    inner = [(0, form.W2), (size, form.h2[:, None]), (size + 1, form.C2)]
+    outer = [(0, form.A), (size, form.h1[:, None]), (size + 1, form.C)]
+    return inner, [*outer, (size + 1 + inputs, form.W1)]
+
+
 @kernel(fastmath={"contract"}, _nrt=False)
-def _step_groups(panels: Panels, groups: Floats) -> None:
+def step_panels(panels: Panels, groups: Floats) -> None:
+    """Advance z in every lane of `groups`, whose constant, inputs and factors are in place."""
     multiply(panels.inner, groups, panels.first_hidden, panels.lists)
+    add_varying(panels, groups, panels.first_hidden, panels.first_output)
     for group in range(len(groups)):
-        hidden = groups[group, LANES * panels.first_hidden : LANES * panels.first_output]
+        hidden = groups[group, LANES * panels.first_hidden :]
         if panels.smooth:
-            for i in range(len(hidden)):
+            for i in range(LANES * panels.hidden):
                 hidden[i] = tanh(hidden[i])
         else:
-            for i in range(len(hidden)):
+            for i in range(LANES * panels.hidden):
                 hidden[i] = 0.0 if hidden[i] < 0 else hidden[i]
     finish_step(panels, groups)
 
@@ -64,10 +88,24 @@ def _step_groups(panels: Panels, groups: Floats) -> None:
 def finish_step(panels: Panels, groups: Floats) -> None:
     """Replace z by the next state, once φ is in place."""
     multiply(panels.outer, groups, panels.first_output, panels.lists)
+    add_varying(panels, groups, panels.first_output, panels.first_factor)
     for group in range(len(groups)):
         state, following = groups[group], groups[group, LANES * panels.first_output :]
         for i in range(LANES * panels.size):
             state[i] = following[i]
+
+
+@kernel(fastmath={"contract"}, _nrt=False)
+def add_varying(panels: Panels, groups: Floats, first: int, last: int) -> None:
+    """Add the slopes' part of a layer, which lies in the signals from `first` to `last`."""
+    for term in range(len(panels.slopes)):
+        signals, slope = panels.varying[term], panels.slopes[term]
+        if first <= signals[0] < last:
+            row, factor, column = LANES * signals[0], LANES * signals[1], LANES * signals[2]
+            for group in range(len(groups)):
+                for i in range(LANES):
+                    weight = slope * groups[group, factor + i]
+                    groups[group, row + i] += weight * groups[group, column + i]
 
 
 @kernel(_nrt=False)
@@ -83,7 +121,7 @@ def advance_panels(panels: Panels, states: Floats, count: int, steps: int) -> No
                 vector[LANES * unit] = states[unit, column]
             vector[LANES * panels.size] = 1.0
         for _ in range(steps):
-            _step_groups(panels, groups)
+            step_panels(panels, groups)
         for i in range(width):
             vector = groups[i // LANES, i % LANES :]
             for unit in range(panels.size):
@@ -96,7 +134,7 @@ def fill_panel_orbits(panels: Panels, inputs: Floats, orbits: Floats) -> None:
     size, groups = panels.size, panels.groups
     for t in range(len(inputs) + 1):
         if t:
-            _step_groups(panels, groups)
+            step_panels(panels, groups)
         for i in range(orbits.shape[1]):
             vector, state = groups[i // LANES, i % LANES :], orbits[t, i]
             for unit in range(size):
