@@ -185,7 +185,7 @@ def _beside_events(path: Path, histories: Histories) -> Iterator[float]:
 
 def _met(histories: Histories, legs: int) -> Iterator[tuple[int, Key]]:
     """The itineraries that these meet at their events, and themselves on the adjoining legs."""
-    for (index, key), (state, changes, relatives) in histories.items():
+    for (index, key), (state, changes, relatives, _) in histories.items():
         yield from ((index, relative) for relative in relatives)
         if index and state != VIRTUAL:
             yield index - 1, key
@@ -205,6 +205,7 @@ def _assemble(path: Path, histories: Histories, max_period: int, complete: int) 
     states = {
         key: h.state for (index, key), h in histories.items() if not index and h.state != VIRTUAL
     }
+    on_border = {key for (_, key), history in histories.items() if history.on_border}
     since = dict.fromkeys(states, start)
     groups = _simultaneous(path, histories)
     values = [-math.inf, *groups, math.inf]
@@ -216,7 +217,8 @@ def _assemble(path: Path, histories: Histories, max_period: int, complete: int) 
 
     def close(key: Key, value: float) -> None:
         if key in states and since[key] < value:
-            branches[key] += split_on_border(Branch(key, since[key], value, not states[key], path))
+            branch = Branch(key, since[key], value, not states[key], path)
+            branches[key] += split_on_border(branch) if key in on_border else [branch]
         states.pop(key, None)
 
     for previous, value, following in zip(values, values[1:], values[2:], strict=False):

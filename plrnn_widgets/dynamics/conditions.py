@@ -3,24 +3,31 @@
 They are evaluated for many parameter values at once, and vanish at the bifurcations.
 """
 
+import itertools
+import operator
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats
+from plrnn_widgets.dynamics.bench import attract
 from plrnn_widgets.dynamics.cycle import Patterns, name_of
 from plrnn_widgets.dynamics.families import Family
-from plrnn_widgets.dynamics.one_border import NEUTRAL, NormalForm
-from plrnn_widgets.dynamics.shooting import cyclic_solution, word_numerators
-from plrnn_widgets.parallel import checkpoint
+from plrnn_widgets.dynamics.one_border import NEUTRAL, NormalForm, origin_attracts
+from plrnn_widgets.dynamics.pieces import Pieces
+from plrnn_widgets.dynamics.shooting import Shots, shoot_all, word_numerators
+from plrnn_widgets.parallel import checkpoint, slices
 from plrnn_widgets.results import Result
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Mask = NDArray[np.bool_]
 
 VIRTUAL = -1  # the state of a cycle that does not exist
 NO_EVENT, DTB, DFB, CB, FIRST_BCB = range(-1, 4)  # the order of the functions
@@ -31,11 +38,18 @@ KINDS = ("DTB", "DFB", "CB", "BCB")
 class Conditions(ABC):
     """Of one itinerary, at arrays of parameter values that broadcast against each other."""
 
-    family: Family
-    patterns: Patterns
+    pieces: Pieces
     values: tuple[Any, ...]
 
     @property
+    def family(self) -> Family:
+        return self.pieces.family
+
+    @property
+    def patterns(self) -> Patterns:
+        return self.pieces.patterns
+
+    @cached_property
     def shape(self) -> tuple[int, ...]:
         return np.broadcast_shapes(*map(np.shape, self.values))
 
@@ -46,18 +60,26 @@ class Conditions(ABC):
 
     @property
     @abstractmethod
-    def at_minus_one(self) -> Floats:
-        """det(I + J_k ⋯ J₁), or a positive multiple of it."""
-
-    @property
-    @abstractmethod
-    def centre(self) -> Floats:
-        """Zero where two multipliers have the product 1."""
-
-    @property
-    @abstractmethod
     def numerators(self) -> Floats:
         """Each unit's argument at each point, times `at_plus_one`, along the last axis."""
+
+    @abstractmethod
+    def unmet(self) -> NDArray[np.int64]:
+        """For each cell of a grid: how many conditions of existence hold at none of its corners.
+
+        Counting may stop at `MANY`.
+        """
+
+    @abstractmethod
+    def _numerators(self, where: Mask) -> Floats: ...
+
+    @abstractmethod
+    def _flip(self, where: Mask) -> Floats:
+        """det(I + J_k ⋯ J₁), or a positive multiple of it, at some of the values."""
+
+    @abstractmethod
+    def _centre(self, where: Mask) -> Floats:
+        """Zero where two multipliers have the product 1."""
 
     @property
     @abstractmethod
@@ -65,41 +87,76 @@ class Conditions(ABC):
         """How many multipliers are not inside the unit circle, or `VIRTUAL`."""
 
     @cached_property
-    def on_side(self) -> NDArray[np.bool_]:
-        """Which arguments have the sign that the itinerary assumes. Zero counts as off."""
-        on = np.where(self.at_plus_one[..., None] > 0, self.numerators > 0, self.numerators < 0)
-        return (on == self.patterns.ravel()) & np.isfinite(self.numerators)
+    def _shots(self) -> Shots:
+        return self.pieces.solve(self._monomials)
 
     @cached_property
-    def exists(self) -> NDArray[np.bool_]:
+    def _monomials(self) -> Floats:
+        return self.family.monomials(*self.values)
+
+    @property
+    def points(self) -> Floats:
+        """The solution, real or virtual, with shape (..., period, size). NaN where P(1) = 0."""
+        _, at_plus_one, points = self._shots
+        points = np.where(at_plus_one[:, None, None] == 0, np.nan, points)
+        return points.reshape(*self.shape, *points.shape[1:])
+
+    @cached_property
+    def on_side(self) -> Mask:
+        """Which arguments have the sign that the itinerary assumes. Zero counts as off."""
+        positive, numerators = self.at_plus_one[..., None] > 0, self.numerators
+        on = positive & (numerators > 0) | ~positive & (numerators < 0)
+        return (on == self.patterns.ravel()) & np.isfinite(numerators)
+
+    @cached_property
+    def exists(self) -> Mask:
         return self.on_side.all(axis=-1) & (self.at_plus_one != 0)
 
     @cached_property
-    def functions(self) -> Floats:
-        """All of them along the last axis: DTB, DFB, CB, and a BCB for each point and unit."""
-        stability = self.at_plus_one, self.at_minus_one, self.centre
-        return np.concatenate([np.stack(stability, axis=-1), self.numerators], axis=-1)
+    def on_border(self) -> Mask:
+        """Where the cycle has a point on a kink of the map, so that multipliers are one-sided."""
+        if not (touching := self.numerators == 0).any():
+            return np.zeros(self.shape, bool)
+        kinked = np.tile(self.family.terms.W1.any(axis=(0, 1)), len(self.patterns))
+        return np.asarray(self.exists & (touching & kinked).any(axis=-1))
+
+    @cached_property
+    def stable(self) -> Mask:
+        """Where the cycle exists and attracts: its multipliers lie inside the unit circle.
+
+        On a border they describe one side only, and perturbations are followed instead.
+        """
+        stable = np.array(self.state == 0)
+        if self.on_border.any():
+            stable[self.on_border] = self._attracts(self.on_border)
+        return stable[()]
+
+    def _attracts(self, where: Mask) -> Mask:
+        chosen = where.ravel()
+        return attract(self.family, self._monomials[chosen], self._shots.points[chosen])
+
+    def functions(self, where: Mask, stability: Mask) -> Floats:
+        """A row for each value that `where` marks: DTB, DFB, CB, and a BCB for each argument.
+
+        DFB and CB are costly, and are NaN except where `stability` marks the value too.
+        """
+        numerators, stability = self._numerators(where), stability & where
+        rows = np.empty((len(numerators), FIRST_BCB + self.patterns.size))
+        rows[:, DTB], rows[:, DFB:FIRST_BCB] = self.at_plus_one[where], np.nan
+        rows[:, FIRST_BCB:] = numerators
+        if (own := stability[where]).any():
+            rows[own, DFB], rows[own, CB] = self._flip(stability), self._centre(stability)
+        return rows
 
     def chosen(self, indices: NDArray[np.int64]) -> Floats:
         """One of the `functions` at each value, without the cost of those not chosen."""
-        values = np.zeros(self.shape)
-        for index, name in enumerate(("at_plus_one", "at_minus_one", "centre")):
+        values = self.at_plus_one.copy()
+        for index, function in (DFB, self._flip), (CB, self._centre):
             if (here := indices == index).any():
-                values[here] = getattr(self, name)[here]
+                values[here] = function(here)
         if (here := indices >= FIRST_BCB).any():
             values[here] = self.numerators[here, indices[here] - FIRST_BCB]
         return values
-
-    def unmet(self, stable_only: bool = False) -> NDArray[np.int64]:
-        """For each cell of a grid of values: how many conditions are met at none of its corners."""
-        signed = np.where(self.patterns.ravel(), 1.0, -1.0) * self.numerators
-        signed = np.concatenate([self.at_plus_one[..., None], signed], axis=-1)
-        if stable_only:
-            signed = np.concatenate([signed, self.functions[..., DFB:FIRST_BCB]], axis=-1)
-        met = np.stack([signed >= 0] if stable_only else [signed >= 0, signed <= 0])
-        for axis in range(1, met.ndim - 1):
-            met = np.delete(met, 0, axis) | np.delete(met, -1, axis)
-        return met.shape[-1] - np.count_nonzero(met, axis=-1).max(axis=0)
 
     def cause(self) -> NDArray[np.int64]:
         """For close pairs of values along the first axis: which function's zero lies between.
@@ -107,20 +164,39 @@ class Conditions(ABC):
         It is `NO_EVENT` where the cycle's state is the same on both sides. Where several functions
         vanish together, as all numerators do at μ = 0, it is one of them.
         """
-        plus, minus = self.at_plus_one > 0, self.at_minus_one > 0
-        crossed = np.insert(self.on_side[0] != self.on_side[1], 0, False, axis=-1)
-        changes = [self.state[0] == self.state[1], plus[0] != plus[1]]
-        changes += [self.exists[0] != self.exists[1], minus[0] != minus[1]]
-        return np.select(changes, [NO_EVENT, DTB, FIRST_BCB + crossed.argmax(axis=-1) - 1, DFB], CB)
+        (before, after), causes = self.state, np.full(self.shape[1:], NO_EVENT)
+        if (crossing := self.exists[0] != self.exists[1]).any() and self.patterns.size:
+            causes[crossing] = FIRST_BCB + (self.on_side[0] != self.on_side[1])[crossing].argmax(-1)
+        if (turning := (before != after) & ~crossing).any():
+            minus = self._flip(np.stack([turning, turning])).reshape(2, -1) > 0
+            causes[turning] = np.where(minus[0] != minus[1], DFB, CB)
+        causes[(before != after) & ((self.at_plus_one[0] > 0) != (self.at_plus_one[1] > 0))] = DTB
+        return causes
+
+
+def _corners(grid: NDArray[Any], axes: int) -> list[NDArray[Any]]:
+    """What each cell has at each of its corners, in the grid that the first `axes` form."""
+    return [grid[ends] for ends in itertools.product((np.s_[:-1], np.s_[1:]), repeat=axes)]
+
+
+def at_any_corner(marks: Mask, axes: int) -> Mask:
+    return reduce(operator.or_, _corners(marks, axes))
+
+
+def corners_of(cells: Mask) -> Mask:
+    """The points of a grid that touch one of these cells."""
+    padded = np.zeros([length + 2 for length in cells.shape], bool)
+    padded[(slice(1, -1),) * cells.ndim] = cells
+    return at_any_corner(padded, cells.ndim)
 
 
 def kind_of(cause: int) -> str:
     return KINDS[min(cause, FIRST_BCB)]
 
 
-def conditions(family: Family, patterns: Patterns, *values: Any) -> Conditions:
+def conditions(pieces: Pieces, *values: Any) -> Conditions:
     checkpoint()
-    return (WordConditions if family.one_border else MatrixConditions)(family, patterns, values)
+    return (WordConditions if pieces.family.one_border else MatrixConditions)(pieces, values)
 
 
 def seconds_per_value(family: Family, period: int) -> float:
@@ -138,100 +214,74 @@ def _flushed(values: Any, tolerance: Any = NEUTRAL) -> Floats:
 
 
 class MatrixConditions(Conditions):
-    """For any form. A determinant could overflow, so ±1/‖inverse‖ stands in for it."""
-
-    @cached_property
-    def _round(self) -> tuple[Floats, Floats]:
-        """z ↦ M z + b for one round of the itinerary, with b as a column."""
-        A, W1, W2, h1, h2 = self.family.at(*self.values)
-        product, shift = np.eye(self.family.size), np.zeros((self.family.size, 1))
-        with np.errstate(all="ignore"):
-            for step, on in enumerate(self.patterns):
-                jacobian = A + W1[..., on] @ W2[..., on, :]
-                product = jacobian @ product if step else jacobian
-                shift = jacobian @ shift + h1[..., None] + W1[..., on] @ h2[..., on, None]
-        return np.where(np.abs(product) < 1e150, product, 1e150), shift
-
-    def _inverse(self, sign: float) -> tuple[Floats, Floats]:
-        """(I + sign M)⁻¹, and the number that stands in for its determinant."""
-        identity = np.eye(self.family.size)
-        matrix = identity + sign * self._round[0]
-        signs = np.linalg.slogdet(matrix)[0]
-        inverse = np.linalg.inv(np.where(signs[..., None, None] == 0, identity, matrix))
-        with np.errstate(all="ignore"):
-            measure = _flushed(signs / np.linalg.norm(inverse, axis=(-2, -1)))
-        return inverse, np.broadcast_to(measure, self.shape)
-
-    @cached_property
-    def _resolvent(self) -> tuple[Floats, Floats]:
-        return self._inverse(-1)
-
-    @cached_property
-    def _orbit(self) -> tuple[Floats, Floats]:
-        """The points (..., period, size) and their arguments (..., period, hidden)."""
-        A, W1, W2, h1, h2 = self.family.at(*self.values)
-        points = np.empty((*self.shape, len(self.patterns), self.family.size))
-        arguments = np.empty((*self.shape, *self.patterns.shape))
-        with np.errstate(all="ignore"):
-            z = first = self._resolvent[0] @ self._round[1]
-            for t, on in enumerate(self.patterns):
-                argument = W2 @ z + h2[..., None]
-                points[..., t, :], arguments[..., t, :] = z[..., 0], argument[..., 0]
-                z = A @ z + W1 @ (argument * on[:, None]) + h1[..., None]
-            misses = np.abs(z - first).max(axis=(-2, -1))
-            closed = misses <= 1e-11 * np.abs(points).max(axis=(-2, -1))
-            if (lost := ~closed & (self.at_plus_one != 0)).any():
-                points[lost] = self._all_at_once(lost)
-                arguments = points @ np.swapaxes(W2, -1, -2) + h2[..., None, :]
-            terms = np.abs(W2) @ np.abs(points).max(axis=-2)[..., None] + np.abs(h2)[..., None]
-            return points, _flushed(arguments, 1e-13 * np.swapaxes(terms, -1, -2))
-
-    def _all_at_once(self, chosen: NDArray[np.bool_]) -> Floats:
-        """The points at those values where the cycle is too unstable to be stepped along."""
-        values = (np.broadcast_to(value, self.shape)[chosen] for value in self.values)
-        A, W1, W2, h1, h2 = self.family.at(*values)
-        zero = np.zeros((np.count_nonzero(chosen), 1, 1))
-        jacobians = (zero + A + W1[..., on] @ W2[..., on, :] for on in self.patterns)
-        shifts = (zero + h1[..., None] + W1[..., on] @ h2[..., on, None] for on in self.patterns)
-        return cyclic_solution(list(zip(jacobians, shifts, strict=True)))
-
-    @property
-    def points(self) -> Floats:
-        return np.where(self.at_plus_one[..., None, None] == 0, np.nan, self._orbit[0])
-
-    @cached_property
-    def multipliers(self) -> NDArray[Any]:
-        return np.broadcast_to(np.linalg.eigvals(self._round[0]), (*self.shape, self.family.size))
+    """For any form."""
 
     @property
     def at_plus_one(self) -> Floats:
-        return self._resolvent[1]
-
-    @cached_property
-    def at_minus_one(self) -> Floats:
-        return self._inverse(1)[1]
-
-    @cached_property
-    def centre(self) -> Floats:
-        """The smallest |1 − λᵢλⱼ|, with the sign of the product of them all."""
-        first, second = np.triu_indices(self.family.size, 1)
-        factors = 1 - self.multipliers[..., first] * self.multipliers[..., second]
-        signs = 1 - 2 * ((factors.real < 0).sum(axis=-1) % 2)
-        return _flushed(signs * np.abs(factors).min(axis=-1, initial=1.0))
+        return self._shots.at_plus_one.reshape(self.shape)
 
     @cached_property
     def numerators(self) -> Floats:
-        factor = np.where(self.at_plus_one == 0, NEUTRAL, self.at_plus_one)[..., None]
-        with np.errstate(all="ignore"):
-            return self._orbit[1].reshape(*self.shape, self.patterns.size) * factor
+        return self._numerators(np.ones(self.shape, bool)).reshape(*self.shape, self.patterns.size)
+
+    def _numerators(self, where: Mask) -> Floats:
+        return self.pieces.numerators(self._monomials, self._shots, np.flatnonzero(where))
+
+    def unmet(self) -> NDArray[np.int64]:
+        corners = _corners(np.arange(len(self._monomials)).reshape(self.shape), len(self.shape))
+        table = np.stack(corners, axis=-1).reshape(-1, len(corners))
+        return self.pieces.unmet(self._monomials, self._shots, table).reshape(corners[0].shape)
+
+    def _products(self, where: Mask) -> Iterator[Floats]:
+        """In blocks that are quick to deal with."""
+        chosen = np.flatnonzero(where)
+        for block in slices(max(1, len(chosen)), 1 + 20_000 // self.family.size**2):
+            checkpoint()
+            yield self._shots.products[chosen[block]]
+
+    def multipliers_at(self, where: Mask) -> NDArray[Any]:
+        return np.concatenate([np.linalg.eigvals(products) for products in self._products(where)])
+
+    def _flip(self, where: Mask) -> Floats:
+        values, size = [], self.family.size
+        for products in self._products(where):
+            maps, shots = (
+                np.zeros((len(products), 1, size + 1, size)),
+                Shots.empty(len(products), 1, size),
+            )
+            maps[:, 0, :size] = -products
+            shoot_all(maps, shots)
+            values.append(shots.at_plus_one)
+        return np.concatenate(values)
+
+    def _centre(self, where: Mask) -> Floats:
+        """The smallest |1 − λᵢλⱼ|, with the sign of the product of them all."""
+        (first, second), values = _pairs(self.family.size), []
+        for products in self._products(where):
+            if self.family.size == 2:
+                values.append(
+                    1
+                    - products[:, 0, 0] * products[:, 1, 1]
+                    + products[:, 0, 1] * products[:, 1, 0]
+                )
+                continue
+            multipliers = np.linalg.eigvals(products)
+            factors = 1 - multipliers[:, first] * multipliers[:, second]
+            signs = 1 - 2 * ((factors.real < 0).sum(axis=-1) % 2)
+            values.append(signs * np.abs(factors).min(axis=-1, initial=1.0))
+        return _flushed(np.concatenate(values))
 
     @cached_property
     def state(self) -> NDArray[np.int64]:
-        states, products = np.full(self.shape, VIRTUAL), self._round[0]
-        products = np.broadcast_to(products, (*self.shape, *products.shape[-2:]))
-        moduli = np.abs(np.linalg.eigvals(products[self.exists]))
-        states[self.exists] = (moduli >= 1 - NEUTRAL).sum(axis=-1)
+        states = np.full(self.shape, VIRTUAL)
+        if self.exists.any():
+            states[self.exists] = (np.abs(self.multipliers_at(self.exists)) >= 1 - NEUTRAL).sum(-1)
         return states
+
+
+@cache
+def _pairs(size: int) -> tuple[Any, ...]:
+    return np.triu_indices(size, 1)
 
 
 class WordConditions(Conditions, Result):
@@ -294,10 +344,30 @@ class WordConditions(Conditions, Result):
     def numerators(self) -> Floats:
         return np.moveaxis(self._closed_forms[5:], 0, -1)
 
-    @property
-    def points(self) -> Floats:
-        """The solution, real or virtual, with shape (..., period, size). NaN where P(1) = 0."""
-        return MatrixConditions(self.family, self.patterns, self.values).points
+    def _numerators(self, where: Mask) -> Floats:
+        return self.numerators[where]
+
+    def unmet(self) -> NDArray[np.int64]:
+        signs = np.append(1.0, np.where(self.patterns, 1.0, -1.0))
+        signed = np.moveaxis(self._closed_forms[[2, *range(5, 4 + len(signs))]], 0, -1) * signs
+        met = (at_any_corner(m, len(self.shape)).sum(axis=-1) for m in (signed >= 0, signed <= 0))
+        return len(signs) - np.maximum(*met)
+
+    def _flip(self, where: Mask) -> Floats:
+        return self.at_minus_one[where]
+
+    def _centre(self, where: Mask) -> Floats:
+        return _flushed(1 - self.determinant[where])
+
+    def _attracts(self, where: Mask) -> Mask:
+        """Where μ = 0 this is the test that `stability_regions` makes."""
+        verdicts, origin = np.zeros(self.shape, bool), where & (self.mu == 0)
+        if origin.any():
+            values = (np.broadcast_to(value, self.shape)[origin] for value in self.values)
+            verdicts[origin] = origin_attracts(NormalForm.at(self.family, *values))
+        if (others := where & ~origin).any():
+            verdicts[others] = super()._attracts(others)
+        return verdicts[where]
 
     @property
     def multipliers(self) -> NDArray[np.complex128]:
@@ -312,11 +382,6 @@ class WordConditions(Conditions, Result):
         plus, minus = self.at_plus_one > 0, self.at_minus_one > 0
         outside = np.where(plus & minus, np.where(self.centre > 0, 0, 2), 2 - plus * 1 - minus * 1)
         return np.where(self.exists, outside, VIRTUAL)
-
-    @property
-    def stable(self) -> NDArray[np.bool_]:
-        """Where the cycle exists and its multipliers lie inside the unit circle."""
-        return self.state == 0
 
     def __repr__(self) -> str:
         if self.shape:

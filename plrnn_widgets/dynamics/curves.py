@@ -11,10 +11,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats, frozen, interval, raster_size, whole_number
-from plrnn_widgets.dynamics.conditions import KINDS, conditions, kind_of, seconds_per_value
-from plrnn_widgets.dynamics.cycle import Patterns, name_of
+from plrnn_widgets.dynamics.conditions import (
+    FIRST_BCB,
+    KINDS,
+    Conditions,
+    at_any_corner,
+    conditions,
+    corners_of,
+    kind_of,
+    seconds_per_value,
+)
+from plrnn_widgets.dynamics.cycle import name_of
 from plrnn_widgets.dynamics.families import Family
 from plrnn_widgets.dynamics.one_border import EVERY_WORD_UP_TO
+from plrnn_widgets.dynamics.pieces import Pieces
 from plrnn_widgets.dynamics.regions import (
     MAX_PERIOD,
     Runs,
@@ -36,6 +46,7 @@ Box = Floats  # [[left, right], [bottom, top]]
 
 _SECONDS_PER_GRID = 0.1
 _SIDE_STEP = 1e-3  # in grid cells: how far beside a curve the cycle is examined
+_BORDER_STEP = 0.03  # the same for a cycle on a border, whose stability is known less sharply
 _END_POINTS = 16  # a curve's end is found to within this fraction of a cell
 
 
@@ -190,7 +201,7 @@ def _curves_of(family: Family, window: Box, stable_only: bool, job: tuple[Key, B
     (period, _), box = job
     finest = np.clip((_SECONDS_PER_GRID / seconds_per_value(family, period)) ** 0.5, 6, 128)
     cells = (4 + finest * np.diff(box) / np.diff(window)).ravel().astype(int)
-    grid = _Grid(family, patterns_of(job[0]), box, cells)
+    grid = _Grid(Pieces(family, patterns_of(job[0])), box, cells)
     if not (lines := list(grid.contours(stable_only))):
         return []
     # A row for each point: its line, its function, its place in cells and the line's direction.
@@ -210,7 +221,7 @@ def _curves_of(family: Family, window: Box, stable_only: bool, job: tuple[Key, B
             for old, new in zip((rows, points, grades), more, strict=True)
         )
     breaks = 1 + np.flatnonzero((np.diff(grades) != 0) | (np.diff(rows[:, 0]) != 0))
-    name, (x, y) = name_of(grid.patterns), map(frozen, grid.values(*points.T))
+    name, (x, y) = name_of(grid.pieces.patterns), map(frozen, grid.values(*points.T))
     return [
         Curve(kind_of(int(rows[a, 1])), period, name, bool(grades[a] == 2), x[a:b], y[a:b])
         for a, b in itertools.pairwise([0, *breaks, len(rows)])
@@ -222,31 +233,37 @@ def _curves_of(family: Family, window: Box, stable_only: bool, job: tuple[Key, B
 class _Grid:
     """One itinerary over a box, in coordinates that count cells."""
 
-    family: Family
-    patterns: Patterns
+    pieces: Pieces
     box: Box
     cells: NDArray[np.int64]
 
     def values(self, u: Floats, v: Floats) -> tuple[Floats, Floats]:
         (left, right), (bottom, top) = self.box
-        return left + u / self.cells[0] * (right - left), bottom + v / self.cells[1] * (
-            top - bottom
-        )
+        across, up = u / self.cells[0], v / self.cells[1]
+        return left + across * (right - left), bottom + up * (top - bottom)
 
-    def at(self, u: Floats, v: Floats) -> Any:
-        return conditions(self.family, self.patterns, *self.values(u, v))
+    def at(self, u: Floats, v: Floats) -> Conditions:
+        return conditions(self.pieces, *self.values(u, v))
 
     def contours(self, stable_only: bool) -> Iterator[tuple[int, Floats]]:
         """Each function's index and lines of zeros, in the cells where the cycle may hold."""
         from contourpy import contour_generator
 
         grid = self.at(np.arange(self.cells[0] + 1.0), np.arange(self.cells[1] + 1.0)[:, None])
-        possible = np.pad(grid.unmet(stable_only) == 0, 1)
-        corners = possible[1:, 1:] | possible[1:, :-1] | possible[:-1, 1:] | possible[:-1, :-1]
-        corners &= np.isfinite(grid.functions).all(axis=-1)
-        positive = grid.functions[corners] > 0
+        if not (possible := grid.unmet() == 0).any():
+            return
+        corners = corners_of(possible)
+        rows = grid.functions(corners, corners)
+        kept = np.isfinite(rows).all(axis=1)
+        if stable_only:
+            holding = np.zeros((FIRST_BCB, *corners.shape), bool)
+            holding[:, corners] = rows[:, :FIRST_BCB].T >= 0
+            possible &= at_any_corner(holding.transpose(1, 2, 0), 2).all(axis=-1)
+            kept &= corners_of(possible)[corners]
+        rows, corners[corners.copy()] = rows[kept], kept
+        positive, heights = rows > 0, np.ma.masked_all(corners.shape)
         for index in np.flatnonzero(positive.any(axis=0) & ~positive.all(axis=0)).tolist():
-            heights = np.ma.array(grid.functions[..., index], mask=~corners)
+            heights[corners] = rows[:, index]
             for line in map(np.asarray, contour_generator(z=heights).lines(0)):
                 moves = np.abs(np.diff(line, axis=0)).sum(axis=1) > 1e-9
                 if moves.any():
@@ -272,7 +289,13 @@ class _Grid:
             if not len(moving := moving[np.abs(step) > 1e-7]):
                 break
         points = start + new[:, None] * directions
-        sides = self.at(*np.moveaxis(points + _SIDE_STEP * np.stack([-normals, normals]), -1, 0))
+        sides = self._beside(points, _SIDE_STEP * normals)
         real, stable = sides.cause() == indices, (sides.state == 0).any(axis=0)
+        if (kinked := real & sides.on_border.all(axis=0)).any():  # only the map itself can tell
+            before, after = self._beside(points[kinked], _BORDER_STEP * normals[kinked]).stable
+            real[kinked] = stable[kinked] = before != after
         real &= ((points > -1e-9) & (points < self.cells + 1e-9)).all(axis=1)
         return points, np.where(stable, 2, 0 if stable_only else 1) * real
+
+    def _beside(self, points: Floats, steps: Floats) -> Conditions:
+        return self.at(*np.stack([points - steps, points + steps]).transpose(2, 0, 1))

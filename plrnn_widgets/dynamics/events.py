@@ -11,19 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from plrnn_widgets.checks import Floats, frozen, real_array
-from plrnn_widgets.dynamics.conditions import (
-    VIRTUAL,
-    MatrixConditions,
-    conditions,
-    seconds_per_value,
-)
+from plrnn_widgets.dynamics.conditions import VIRTUAL, Conditions, conditions
 from plrnn_widgets.dynamics.cycle import Cycle, name_of, spell
 from plrnn_widgets.dynamics.paths import Leg
+from plrnn_widgets.dynamics.pieces import Pieces
 from plrnn_widgets.dynamics.solving import cycles_with, solve_itinerary
 from plrnn_widgets.dynamics.words import Key, patterns_of
 from plrnn_widgets.models.addresses import cell_centres
 from plrnn_widgets.models.form import Form
-from plrnn_widgets.parallel import checkpoint, slices
 from plrnn_widgets.results import Result, counted
 
 if TYPE_CHECKING:
@@ -43,6 +38,15 @@ class Path:
 
     def form(self, value: float) -> Form:
         return self.legs[self.index(value)].family.form(value)
+
+    def conditions(self, key: Key, values: Floats) -> Iterator[tuple[Any, Conditions]]:
+        """For each leg that holds some of the values: which they are, and the conditions."""
+        owners = np.zeros(len(values), int)
+        if len(self.legs) > 1:
+            owners[:] = [self.index(value) for value in values.tolist()]
+        for owner in set(owners.tolist()):
+            own = owners == owner
+            yield own, conditions(Pieces(self.legs[owner].family, patterns_of(key)), values[own])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,20 +77,10 @@ class Branch(_OfItinerary):
 
     def points(self, values: ArrayLike) -> Floats:
         """The cycle at each value, shape (values, period, size). NaN exactly at a DTB."""
-        values, legs = real_array("values", values, ("count",)), self.path.legs
-        owners = np.array(
-            [self.path.index(v) for v in values] if len(legs) > 1 else [0] * len(values)
-        )
-        points = np.empty((len(values), self.period, legs[0].family.size))
-        block_size = 1 + int(0.02 / seconds_per_value(legs[0].family, self.period))
-        for owner in np.unique(owners):
-            own = np.flatnonzero(owners == owner)
-            for block in slices(len(own), block_size):
-                checkpoint()
-                here = (values[own[block]],)
-                points[own[block]] = MatrixConditions(
-                    legs[owner].family, patterns_of(self.key), here
-                ).points
+        values = real_array("values", values, ("count",))
+        points = np.empty((len(values), self.period, self.path.legs[0].family.size))
+        for own, here in self.path.conditions(self.key, values):
+            points[own] = here.points
         return points
 
     def __repr__(self) -> str:
@@ -96,14 +90,16 @@ class Branch(_OfItinerary):
 
 def split_on_border(branch: Branch) -> list[Branch]:
     """A cycle that stays on a border can change stability with no event. Sample it, and bisect."""
-    patterns, path = patterns_of(branch.key), branch.path
-    values = cell_centres(branch.low, branch.high, _BORDER_SAMPLES).tolist()
-    if conditions(path.legs[path.index(values[7])].family, patterns, values[7]).numerators.all():
-        return [branch]
+
+    def at(value: float) -> Conditions:
+        return next(branch.path.conditions(branch.key, np.array([value])))[1]
 
     def stable(value: float) -> bool:
-        return any(cycle.stable for cycle in cycles_with(path.form(value), [patterns]))
+        return bool(at(value).stable.item())
 
+    values = cell_centres(branch.low, branch.high, _BORDER_SAMPLES).tolist()
+    if not at(values[7]).on_border.item():
+        return [branch]
     pieces = [replace(branch, stable=stable(values[0]))]
     for low, high in itertools.pairwise(values):
         if (last := pieces[-1]).stable != stable(high):

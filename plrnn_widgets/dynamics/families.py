@@ -12,24 +12,27 @@ from plrnn_widgets.models.form import Form
 
 
 class Forms(NamedTuple):
-    """The autonomous part of many forms. Leading axes broadcast against each other."""
+    """Something for each array in the autonomous part of a form."""
 
-    A: Floats
-    W1: Floats
-    W2: Floats
-    h1: Floats
-    h2: Floats
+    A: Any
+    W1: Any
+    W2: Any
+    h1: Any
+    h2: Any
 
 
 class Family(NamedTuple):
-    """Forms that are affine in each parameter: the sum of `terms[i]` times a product of values.
+    """Forms that are affine in each parameter: the sum of `terms[i]` times monomial i.
 
-    Bit j of i says whether parameter j is in the product, so a plane has the terms 1, x, y, xy.
+    Bit j of i says whether parameter j is a factor, so a plane has the monomials 1, x, y, xy.
     """
 
     terms: Forms
-    used: tuple[tuple[int, ...], ...]  # for each array, the terms after the first that are not zero
+    used: Forms  # for each array, the terms after the first that are not zero
+    input_terms: tuple[Floats, ...]  # those of C and C2
+    smooth: bool
     addresses: tuple[str, ...] = ()
+    origin: float = 0.0  # from which the values count
 
     @classmethod
     def of(cls, model: Model, values: Mapping[str, Any]) -> "Family":
@@ -44,21 +47,19 @@ class Family(NamedTuple):
     @classmethod
     def between(cls, first: Form, second: Form, low: float, high: float) -> "Family":
         """The straight line with `first` at the value `low` and `second` at `high`."""
-        family = cls._through([first, second], [high - low])
-        for terms in family.terms:
-            terms[0] -= low * terms[1]
-        return family
+        ends = [Form.of(*form[:5]) for form in (first, second)]
+        return cls._through(ends, [high - low])._replace(origin=low)
 
     @classmethod
     def _through(cls, corners: list[Form], steps: list[float]) -> "Family":
-        terms = Forms(*(np.array([form[field] for form in corners]) for field in range(5)))
+        terms = [np.array([form[field] for form in corners]) for field in range(7)]
         for array in terms:
             for j, step in enumerate(steps):
                 for corner in range(len(corners)):
                     if corner >> j & 1:
                         array[corner] = (array[corner] - array[corner ^ 1 << j]) / step
-        used = (tuple(i for i in range(1, len(array)) if array[i].any()) for array in terms)
-        return cls(terms, tuple(used))
+        used = (tuple(i for i in range(1, len(array)) if array[i].any()) for array in terms[:5])
+        return cls(Forms(*terms[:5]), Forms(*used), tuple(terms[5:]), corners[0].smooth)
 
     @property
     def size(self) -> int:
@@ -73,27 +74,39 @@ class Family(NamedTuple):
         """Whether this is a map of the line or the plane with two linear pieces."""
         return self.size <= 2 and self.hidden == 1
 
-    def at(self, *values: Any) -> Forms:
-        """The forms at arrays of values, one array for each parameter."""
-        arrays = []
-        for terms, used in zip(self.terms, self.used, strict=True):
-            total = terms[0]
-            for i in used:
-                total = total + np.multiply.outer(_product(values, i), terms[i])
-            arrays.append(total)
-        return Forms(*arrays)
+    def term(self, i: int) -> Form:
+        """The coefficients of monomial i, with those of the inputs."""
+        A, W1, W2, h1, h2, C, C2 = (array[i] for array in (*self.terms, *self.input_terms))
+        return Form.of(A, W1, W2, h1, h2, C, C2, self.smooth)
+
+    def monomials(self, *values: Any) -> Floats:
+        """For arrays of values that broadcast, one for each parameter: a row for each entry."""
+        products = self._products(values)
+        table = np.empty((*np.shape(products[-1]), len(products)))
+        for i, product in enumerate(products):
+            table[..., i] = product
+        return table.reshape(-1, len(products))
 
     def entries(self, *values: Any) -> list[Any]:
-        """The same entry by entry, for small forms. One that does not vary is a plain number."""
+        """The forms entry by entry, if they are small. One that does not vary is a plain number."""
         columns = np.hstack([terms.reshape(len(terms), -1) for terms in self.terms]).T.tolist()
+        products = self._products(values)
         return [
-            sum((c * _product(values, i) for i, c in enumerate(column) if i and c), column[0])
+            sum((c * products[i] for i, c in enumerate(column) if i and c), column[0])
             for column in columns
         ]
 
     def form(self, *values: float) -> Form:
-        return Form.of(*self.at(*values))
+        return self.form_of(self._products(values))
 
+    def form_of(self, monomials: Any) -> Form:
+        pairs = zip(self.terms, self.used, strict=True)
+        return Form.of(*(sum((monomials[i] * t[i] for i in used), t[0]) for t, used in pairs))
 
-def _product(values: tuple[Any, ...], term: int) -> Any:
-    return math.prod(value for j, value in enumerate(values) if term >> j & 1)
+    def _products(self, values: tuple[Any, ...]) -> list[Any]:
+        products: list[Any] = [1.0]
+        with np.errstate(over="ignore"):
+            for value in values:
+                value = value - self.origin
+                products += [value, *(product * value for product in products[1:])]
+        return products

@@ -1,11 +1,10 @@
 """Compiled tests of one itinerary at the pixels of a parameter plane."""
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats
+from plrnn_widgets.dynamics.bench import INNER, Bench, attracts, extent_of, move_to, step
 from plrnn_widgets.dynamics.cycle import Patterns
 from plrnn_widgets.dynamics.itineraries import (
     BORDER,
@@ -17,7 +16,6 @@ from plrnn_widgets.dynamics.itineraries import (
     fill_piece,
     solve,
     standard_form,
-    step_along,
 )
 from plrnn_widgets.dynamics.lapack import dgemm
 from plrnn_widgets.jit import kernel
@@ -27,42 +25,7 @@ NEWTON_STEPS = 8
 _HOLDS, _VIRTUAL, _FAILS = 0, 1, 2
 
 
-class Bench(NamedTuple):
-    """A system that can be moved to any pixel, and work space. Each thread needs its own."""
-
-    system: Balanced  # its arrays are views of `weights`
-    weights: Floats
-    varying: Integers  # which weights change over the plane
-    terms: Floats  # their coefficients of 1, x, y and xy
-    x: Floats
-    y: Floats
-    stable_only: bool
-    work: Scratch
-    points: Floats  # the last solution, and a spare row
-    visited: Patterns  # the regions that it lies in, and a spare row
-
-
-@kernel(_nrt=False)
-def _move_to(bench: Bench, pixel: int) -> None:
-    x, y, terms = bench.x[pixel % len(bench.x)], bench.y[pixel // len(bench.x)], bench.terms
-    for i in range(len(terms)):
-        value = terms[i, 0] + terms[i, 1] * x + terms[i, 2] * y + terms[i, 3] * x * y
-        bench.weights[bench.varying[i]] = value
-
-
-@kernel(_nrt=False)
-def _step(bench: Bench) -> None:
-    """Apply the map to the last row of `points`, and note in `visited` where that was."""
-    system, work, points, last = bench.system, bench.work, bench.points, len(bench.points) - 1
-    fill_arguments(system, points, last, work.arguments)
-    for unit in range(len(work.arguments)):
-        bench.visited[last, unit] = work.arguments[unit] > 0
-    step_along(system, bench.visited, points, last, work)
-    for i in range(points.shape[1]):
-        points[last, i] = work.maps[0, 0, i]
-
-
-@kernel(_nrt=False)
+@kernel(**INNER)
 def _contracts(system: Balanced, patterns: Patterns, period: int, work: Scratch) -> bool:
     """Square the monodromy matrix until a small norm proves ρ < 1 or a large trace ρ > 1."""
     maps, size, slot = work.maps, len(system.At), np.int64(0)
@@ -88,43 +51,14 @@ def _contracts(system: Balanced, patterns: Patterns, period: int, work: Scratch)
     return False
 
 
-@kernel(_nrt=False)
-def _attracts(bench: Bench, period: int, nudge: float) -> bool:
-    """For a cycle on a border, where multipliers describe one side only: follow perturbations."""
-    points, last = bench.points, len(bench.points) - 1
-    for trial in range(8):
-        for i in range(points.shape[1]):
-            points[last, i] = points[0, i] + nudge * np.cos(trial * np.pi / 4 + 2.4 * i)
-        size, early, late = 1.0, 1.0, 0.0  # with its peaks in the two halves of the run
-        for turn in range(400):
-            for _ in range(period):
-                _step(bench)
-            distance = 1e-300
-            for i in range(points.shape[1]):
-                distance += abs(points[last, i] - points[0, i]) / nudge
-            for i in range(points.shape[1]):
-                points[last, i] = points[0, i] + (points[last, i] - points[0, i]) / distance
-            size *= distance
-            early = size if turn == 20 else early  # the first turns are a transient
-            early, late = (max(early, size), 0.0) if turn < 200 else (early, max(late, size))
-            if size < 1e-4 * early or not size < 1e12:
-                late = size
-                break
-        if not late < 0.999 * early:
-            return False
-    return True
-
-
-@kernel(_nrt=True)  # callees inherit the setting, and the solver may allocate
-def _judge(bench: Bench, patterns: Patterns, period: int) -> int:
+@kernel(
+    no_cpython_wrapper=True, _nrt=True
+)  # callees inherit the setting, and the solver may allocate
+def _judge(bench: Bench, patterns: Patterns, period: int, stable_only: bool) -> int:
     system, points, work = bench.system, bench.points, bench.work
     if not solve(system, patterns, points, np.int64(0), period, 1e4 * EXACT, work):
         return _FAILS
-    extent, virtual, touching = 1.0, False, False
-    for t in range(period):
-        for i in range(points.shape[1]):
-            if abs(points[t, i]) > extent:
-                extent = abs(points[t, i])
+    extent, virtual, touching = extent_of(points, period), False, False
     for t in range(period):
         fill_arguments(system, points, t, work.arguments)
         for unit in range(len(work.arguments)):
@@ -133,16 +67,16 @@ def _judge(bench: Bench, patterns: Patterns, period: int) -> int:
             if abs(work.arguments[unit]) <= BORDER * extent:
                 for i in range(points.shape[1]):
                     touching |= system.W1t[unit, i] != 0
-    if virtual or not bench.stable_only:
+    if virtual or not stable_only:
         return _VIRTUAL if virtual else _HOLDS
     if touching:
-        return _HOLDS if _attracts(bench, period, 1e-6 * extent) else _FAILS
+        return _HOLDS if attracts(bench, period) else _FAILS
     return _HOLDS if _contracts(system, patterns, period, work) else _FAILS
 
 
 @kernel(_nrt=False)
 def flood(
-    bench: Bench, patterns: Patterns, stride: int, quota: int, seeds: int,
+    bench: Bench, patterns: Patterns, stable_only: bool, stride: int, quota: int, seeds: int,
     seen: NDArray[np.uint8], runs: Integers, edges: Integers, counts: Integers,
 ) -> None:  # fmt: skip
     """Grow the first `seeds` rows of `runs` into runs (start, stop) of pixels where a cycle holds.
@@ -150,7 +84,7 @@ def flood(
     Inside a run only every `stride`-th pixel is tested. The pixels that failed go to `edges`.
     `counts` is (runs dealt with, runs, edges), so that after `quota` tests a new call can go on.
     """
-    width = len(bench.x)
+    width = len(bench.columns)
     while counts[0] < counts[1] and quota > 0:
         start, stop, is_seed = runs[counts[0], 0], runs[counts[0], 1], counts[0] < seeds
         counts[0] += 1
@@ -163,21 +97,21 @@ def flood(
             for probe in range(first, last + spacing, spacing):
                 # Test this pixel. If it holds, gallop to the right, and then to the left.
                 low = high = pixel = min(probe, last)
-                direction, step, reach = 0, 1, int(seen[pixel] == UNSEEN)
+                direction, leap, reach = 0, 1, int(seen[pixel] == UNSEEN)
                 while reach:
-                    _move_to(bench, pixel)
+                    move_to(bench, pixel)
                     quota -= 1
-                    if _judge(bench, patterns, len(patterns)) == _HOLDS:
-                        low, high, step = min(low, pixel), max(high, pixel), min(2 * step, stride)
+                    if _judge(bench, patterns, len(patterns), stable_only) == _HOLDS:
+                        low, high, leap = min(low, pixel), max(high, pixel), min(2 * leap, stride)
                         direction = direction or 1
                     else:
-                        seen[pixel], edges[counts[2]], step = OUTSIDE, pixel, (reach + 1) // 2
+                        seen[pixel], edges[counts[2]], leap = OUTSIDE, pixel, (reach + 1) // 2
                         counts[2] += 1
                     reach = 0
                     while direction:
                         end = high if direction > 0 else low
                         pixel = end + direction * (reach + 1)
-                        if reach < step and left <= pixel < left + width and seen[pixel] == UNSEEN:
+                        if reach < leap and left <= pixel < left + width and seen[pixel] == UNSEEN:
                             reach += 1
                         elif reach or direction < 0:
                             pixel -= direction
@@ -194,7 +128,7 @@ def flood(
 @kernel(_nrt=False)
 def pursue(
     bench: Bench, pixels: Integers, patterns: Patterns, periods: Integers, starts: Floats,
-    steps: int, trail: Patterns,
+    stable_only: bool, steps: int, trail: Patterns,
 ) -> None:  # fmt: skip
     """Lead each itinerary to a cycle that holds at its pixel, by adopting the regions it visits.
 
@@ -204,13 +138,13 @@ def pursue(
     points, visited, last = bench.points, bench.visited, len(bench.points) - 1
     hidden, longest = patterns.shape[2], patterns.shape[1]
     for j in range(len(pixels)):
-        _move_to(bench, pixels[j])
+        move_to(bench, pixels[j])
         own, period = patterns[j], periods[j]
         if not period:
             for i in range(points.shape[1]):
                 points[last, i] = starts[j, i]
             for t in range(len(trail) - steps, len(trail)):
-                _step(bench)
+                step(bench)
                 if t >= 0:
                     for unit in range(hidden):
                         trail[t, unit] = visited[last, unit]
@@ -226,7 +160,7 @@ def pursue(
                     own[t, unit] = trail[len(trail) - period + t, unit]
         periods[j] = 0
         for attempt in range(NEWTON_STEPS):
-            verdict = _judge(bench, own, period)
+            verdict = _judge(bench, own, period, stable_only)
             for i in range(0 if attempt else points.shape[1]):
                 starts[j, i] = points[0, i]
             if verdict == _FAILS:

@@ -1,6 +1,7 @@
 """Maps of the line or the plane with one border: their normal form, and a scan of every word."""
 
 import functools
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,12 +78,9 @@ def scan_words(
 
     Where μ = 0 every cycle has shrunk to one point on the border, which counts as L.
     """
-    columns = np.append(x, np.full(-len(x) % _LANES, x[-1])).reshape(-1, _LANES)
-    maps = _aligned(len(y[rows]) * len(columns) * _MAP).reshape(-1, len(columns), 5, _LANES)
     with np.errstate(all="ignore"):
-        normal = NormalForm.at(family, columns, y[rows, None, None])
-    for row, values in enumerate(normal._replace(mu=np.sign(normal.mu))):  # |μ| is only a scale
-        maps[:, :, row] = values
+        normal = NormalForm.at(family, _in_lanes(x), y[rows, None, None])
+    maps = _maps(normal, (len(y[rows]), -(-len(x) // _LANES)))
     steps, alive = _aligned((max_period + 2) * _STEP), _aligned(_LANES)
     steps[:] = alive[:] = 0
     steps[_STEP + _U :][:_LANES] = steps[_STEP + _PRODUCT :][:_LANES] = 1
@@ -95,12 +93,37 @@ def scan_words(
         capacity = count
     if np.all(normal.mu):
         return runs[:count]
-    at_origin = np.zeros((len(blocks), _LANES), bool)
-    _iterate_origin(blocks, np.empty((5, _LANES)), at_origin)
-    padded = np.pad(at_origin.reshape(len(maps), -1)[:, : len(x)], ((0, 0), (1, 1)))
+    padded = np.pad(_at_origin(maps).reshape(len(maps), -1)[:, : len(x)], ((0, 0), (1, 1)))
     down, across = np.nonzero(np.diff(padded))
     ends = ((rows.start + down) * len(x) + across).reshape(-1, 2)
     return np.vstack([runs[:count], np.c_[np.full(len(ends), len(words.lengths) - 1), ends]])
+
+
+def origin_attracts(normal: NormalForm) -> NDArray[np.bool_]:
+    """For a row of maps with μ = 0."""
+    values = np.broadcast_arrays(*map(np.atleast_1d, normal))
+    lanes = NormalForm._make(map(_in_lanes, values))
+    return _at_origin(_maps(lanes, (len(lanes.mu),))).ravel()[: len(values[0])]
+
+
+def _in_lanes(values: Floats) -> Floats:
+    return values.take(np.arange(len(values) + -len(values) % _LANES), mode="clip").reshape(
+        -1, _LANES
+    )
+
+
+def _maps(normal: NormalForm, shape: tuple[int, ...]) -> Floats:
+    """The kernels' layout. |μ| is only a scale."""
+    maps = _aligned(math.prod(shape) * _MAP).reshape(*shape, 5, _LANES)
+    for row, values in enumerate(normal._replace(mu=np.sign(normal.mu))):
+        maps[..., row, :] = values
+    return maps
+
+
+def _at_origin(maps: Floats) -> NDArray[np.bool_]:
+    attracts = np.zeros((maps.size // _MAP, _LANES), bool)
+    _iterate_origin(maps.reshape(-1, _MAP), np.empty((5, _LANES)), attracts)
+    return attracts
 
 
 def _aligned(length: int) -> Floats:

@@ -13,14 +13,17 @@ from plrnn_widgets.dynamics.conditions import (
     DTB,
     FIRST_BCB,
     NO_EVENT,
+    VIRTUAL,
     Conditions,
+    Mask,
     MatrixConditions,
     conditions,
     seconds_per_value,
 )
 from plrnn_widgets.dynamics.cycle import Patterns
 from plrnn_widgets.dynamics.families import Family
-from plrnn_widgets.dynamics.solving import cycles_with, solve_itinerary
+from plrnn_widgets.dynamics.pieces import MANY, Pieces
+from plrnn_widgets.dynamics.solving import solve_itinerary
 from plrnn_widgets.dynamics.words import Key, key_of, patterns_of
 from plrnn_widgets.models.form import Form
 
@@ -47,6 +50,7 @@ class History(NamedTuple):
     state: int
     changes: list[Change]
     relatives: list[Key]
+    on_border: bool  # whether its cycle was seen to stay on a border
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,36 +68,27 @@ class Leg:
         return 1e-12 * np.maximum(size, min(self.high - self.low, 1))
 
     def history(self, key: Key) -> History:
-        patterns = patterns_of(key)
-        changes = self._changes(patterns)
-        relatives = [other for change in changes for other in self._relatives(patterns, change)]
-        if changes:
-            return History(changes[0].before, changes, relatives)
-        inside = np.array([self.low + 0.618 * (self.high - self.low)])
-        return History(self._states(conditions(self.family, patterns, inside)).item(), [], [])
-
-    def _changes(self, patterns: Patterns) -> list[Change]:
         """Compare the two sides of each cluster of zeros."""
-        lows, highs = self._brackets(patterns)
-        if not len(lows):
-            return []
-        apart = lows[1:] - highs[:-1] > SAME * self.precision(lows[1:])
-        lows, highs = lows[np.append(True, apart)], highs[np.append(apart, True)]
-        gaps = np.concatenate([[np.inf], lows[1:] - highs[:-1], [np.inf]])
-        steps = np.minimum(np.minimum(gaps[1:], gaps[:-1]) / 3, BESIDE * self.precision(lows))
-        sides = conditions(self.family, patterns, np.stack([lows - steps, highs + steps]))
-        columns = (lows + highs) / 2, sides.cause(), *self._states(sides)
-        changes = map(Change, *(column.tolist() for column in columns))
-        real = (c for c in changes if c.cause != NO_EVENT and c.before != c.after)
-        return [self._renamed(patterns, c) if c.cause == CB else c for c in real]
-
-    def _states(self, here: Conditions) -> NDArray[np.int64]:
-        """On a border the multipliers describe one side only, and the cycle itself is asked."""
-        states = here.state.copy()
-        for index in map(tuple, np.argwhere(here.exists & ~here.numerators.all(axis=-1))):
-            cycles = cycles_with(self.family.form(here.values[0][index]), [here.patterns])
-            states[index] = 0 if cycles and cycles[0].stable else max(states[index], 1)
-        return states
+        pieces, changes, on_border = Pieces(self.family, patterns_of(key)), [], False
+        if (survey := self._survey(pieces)) is None:
+            return History(VIRTUAL, [], [], False)
+        lows, highs = self._brackets(pieces, *survey)
+        if len(lows):
+            apart = lows[1:] - highs[:-1] > SAME * self.precision(lows[1:])
+            lows, highs = lows[np.append(True, apart)], highs[np.append(apart, True)]
+            gaps = np.concatenate([[np.inf], lows[1:] - highs[:-1], [np.inf]])
+            steps = np.minimum(np.minimum(gaps[1:], gaps[:-1]) / 3, BESIDE * self.precision(lows))
+            sides = conditions(pieces, np.stack([lows - steps, highs + steps]))
+            columns = (lows + highs) / 2, sides.cause(), *_states(sides)
+            found = map(Change, *(column.tolist() for column in columns))
+            real = (c for c in found if c.cause != NO_EVENT and c.before != c.after)
+            changes = [_renamed(pieces, c) if c.cause == CB else c for c in real]
+            on_border = bool(sides.on_border.any())
+        if changes:
+            relatives = [other for c in changes for other in self._relatives(pieces.patterns, c)]
+            return History(changes[0].before, changes, relatives, on_border)
+        inside = conditions(pieces, np.array([self.low + 0.618 * (self.high - self.low)]))
+        return History(_states(inside).item(), [], [], inside.on_border.item())
 
     def _grid(self, period: int) -> Floats:
         """Even steps a little past both ends, and over a wide range also steps that grow."""
@@ -107,47 +102,51 @@ class Leg:
         growing = np.sinh(np.linspace(np.arcsinh(low), np.arcsinh(high), count))
         return np.union1d(grid, growing[1:-1])
 
-    def _brackets(self, patterns: Patterns) -> tuple[Floats, Floats]:
-        """The narrowest intervals in which a function changes sign while the cycle may exist."""
-        values = self._grid(len(patterns))
-        grid = conditions(self.family, patterns, values)
-        for _ in range(3):
-            close = (grid.unmet() <= 2) | self.family.one_border
-            if not len(dips := _dips(values, grid.functions, close[1:] | close[:-1])):
+    def _survey(self, pieces: Pieces) -> tuple[Floats, Floats, Mask] | None:
+        """Values, the functions there, and the cells in which the cycle may exist, if any."""
+        values = self._grid(len(pieces.patterns))
+        for dips_left in 3, 2, 1, 0:
+            grid = conditions(pieces, values)
+            unmet = grid.unmet()
+            possible, close = unmet == 0, (unmet < MANY) | self.family.one_border
+            if not close.any():
+                return None
+            rows = np.flatnonzero(_around(close))
+            first, last, kept = rows[0], rows[-1], np.zeros(len(values), bool)
+            kept[first : last + 1] = True
+            values, functions = values[kept], grid.functions(kept, _around(possible))
+            possible, close = possible[first:last], close[first:last]
+            if not dips_left or not len(dips := _dips(values, functions, close[1:] | close[:-1])):
                 break
             values = np.union1d(values, dips)
-            grid = conditions(self.family, patterns, values)
-        inside, parents, done = np.ones(len(values) - 1, bool), np.arange(len(values)), []
+        return (values, functions, possible) if possible.any() else None
+
+    def _brackets(
+        self, pieces: Pieces, values: Floats, functions: Floats, possible: Mask
+    ) -> tuple[Floats, Floats]:
+        """The narrowest intervals in which a function changes sign while the cycle may exist."""
+        parents, done = np.arange(len(values)), []
         while True:
-            changed = np.diff(grid.functions > 0, axis=0)
-            cells = np.flatnonzero(inside & changed.any(axis=1) & (grid.unmet() == 0))
-            if len(cells) > _MOST_BRACKETS:
-                cells = cells[np.unique(parents[cells], return_index=True)[1]]
-            ends = np.c_[values[cells], values[cells + 1]]
-            wide = ends[:, 1] - ends[:, 0] > self.precision(ends[:, 0])
-            done.append(ends[~wide])
-            if not len(cells := cells[wide]):
-                ends = np.concatenate(done)
-                return tuple(ends[ends[:, 0].argsort()].T)
-            # Cut each cell in half, and closely around a guess at its middle zero.
-            left, right, changed = grid.functions[cells], grid.functions[cells + 1], changed[cells]
-            with np.errstate(all="ignore"):
-                zeros = np.sort(np.where(changed, np.nan_to_num(left / (left - right)), 2), axis=1)
-            guesses = zeros[np.arange(len(cells)), changed.sum(axis=1) // 2, None]
-            cuts = np.c_[np.tile([0, 0.5, 1], (len(cells), 1)), guesses + _AROUND_GUESS]
-            cuts, (lows, highs) = np.sort(cuts.clip(0, 1)), np.hsplit(ends[wide], 2)
+            cells = np.flatnonzero(possible)
+            changed = (functions[cells] > 0) != (functions[cells + 1] > 0)
+            kept = np.flatnonzero(changed.any(axis=1))
+            if len(kept) > _MOST_BRACKETS:
+                kept = kept[np.unique(parents[cells[kept]], return_index=True)[1]]
+            lows, highs = values[cells[kept]], values[cells[kept] + 1]
+            wide = highs - lows > self.precision(lows)
+            done.append((lows[~wide], highs[~wide]))
+            if not wide.any():
+                lows, highs = np.concatenate(done, axis=1)
+                return np.sort(lows), np.sort(highs)
+            cells, changed = cells[kept[wide]], changed[kept[wide]]
+            cuts = _cuts(functions[cells], functions[cells + 1], changed, pieces.patterns)
+            lows, highs = lows[wide, None], highs[wide, None]
             values = np.where(cuts == 1, highs, lows + cuts * (highs - lows)).ravel()
             parents = np.arange(len(values)) // cuts.shape[1]
-            inside = parents[1:] == parents[:-1]
-            grid = conditions(self.family, patterns, values)
-
-    def _renamed(self, patterns: Patterns, centre: Change) -> Change:
-        """Two real multipliers that cross together leave P(±1) its sign, and pass for a centre."""
-        multipliers = MatrixConditions(self.family, patterns, (centre.value,)).multipliers
-        critical = multipliers[np.abs(np.abs(multipliers) - 1).argmin()]
-        if abs(critical.imag) > 1e-6:
-            return centre
-        return centre._replace(cause=DTB if critical.real > 0 else DFB)
+            grid = conditions(pieces, values)
+            possible = (parents[1:] == parents[:-1]) & (grid.unmet() == 0)
+            turning = (changed[:, DFB] | changed[:, CB])[parents]
+            functions = grid.functions(np.ones(len(values), bool), turning)
 
     def _relatives(self, patterns: Patterns, change: Change) -> list[Key]:
         """The itinerary across the border that is met, or the doubled one that a flip can bear."""
@@ -162,6 +161,44 @@ class Leg:
         return [key_of(other)]
 
 
+def _around(cells: Mask) -> Mask:
+    """The four values around each of these cells, at which a dip inside it shows."""
+    return np.convolve(cells, np.ones(4, bool))[1:-1]
+
+
+def _states(here: Conditions) -> NDArray[np.int64]:
+    """On a border the multipliers describe one side only, and the map has the last word."""
+    if not here.on_border.any():
+        return here.state
+    return np.where(here.on_border, np.maximum(here.state, 1) * ~here.stable, here.state)
+
+
+def _cuts(left: Floats, right: Floats, changed: Mask, patterns: Patterns) -> Floats:
+    """Where to cut cells, as fractions: in half, and closely around a guess at the first event.
+
+    That is the last zero of the conditions that are unmet on the left, or else the first zero.
+    """
+    with np.errstate(all="ignore"):
+        zeros = left / (left - right)
+    unmet = changed.copy()
+    unmet[:, :FIRST_BCB] = False
+    unmet[:, FIRST_BCB:] &= (left[:, FIRST_BCB:] > 0) ^ (left[:, :1] < 0) ^ patterns.ravel()
+    last = np.fmax.reduce(zeros, axis=1, where=unmet, initial=-1)
+    guesses = np.where(last < 0, np.fmin.reduce(zeros, axis=1, where=changed, initial=1), last)
+    cuts = np.empty((len(left), 3 + len(_AROUND_GUESS)))
+    cuts[:, :3], cuts[:, 3:] = (0, 0.5, 1), np.reshape(guesses, (-1, 1)) + _AROUND_GUESS
+    return np.sort(cuts.clip(0, 1))
+
+
+def _renamed(pieces: Pieces, centre: Change) -> Change:
+    """Two real multipliers that cross together leave P(±1) its sign, and pass for a centre."""
+    (multipliers,) = MatrixConditions(pieces, (centre.value,)).multipliers_at(np.array(True))
+    critical = multipliers[np.abs(np.abs(multipliers) - 1).argmin()]
+    if abs(critical.imag) > 1e-6:
+        return centre
+    return centre._replace(cause=DTB if critical.real > 0 else DFB)
+
+
 def _first_border_of_flip(form: Form, patterns: Patterns) -> int:
     """Which argument, over two rounds, is the first to vanish along the segment that flips."""
     cycle = solve_itinerary(form, patterns)
@@ -174,15 +211,17 @@ def _first_border_of_flip(form: Form, patterns: Patterns) -> int:
     return int(np.nan_to_num([-closing, closing]).argmax())
 
 
-def _dips(values: Floats, functions: Floats, wanted: NDArray[np.bool_]) -> Floats:
+def _dips(values: Floats, functions: Floats, wanted: Mask) -> Floats:
     """Where a parabola through three values of one sign suggests two zeros between them."""
+    size = np.abs(functions)
+    lowest = (size[1:-1] < size[:-2]) & (size[1:-1] <= size[2:])
+    i, j = np.divmod(np.flatnonzero(lowest), size.shape[1])
+    rows = i[wanted[i]] + np.arange(3)[:, None]
+    (a, b, c), heights = values[rows], functions[rows, j[wanted[i]]]
     with np.errstate(all="ignore"):
-        size, sign = np.abs(functions), np.sign(functions)
-        lowest = (size[1:-1] < size[:-2]) & (size[1:-1] <= size[2:]) & (sign[:-2] == sign[2:])
-        i, j = np.nonzero(wanted[:, None] & lowest & (sign[1:-1] == sign[2:]))
-        a, b, c = values[i], values[i + 1], values[i + 2]
-        falling = (size[i + 1, j] - size[i, j]) / (b - a)
-        rising = (size[i + 2, j] - size[i + 1, j]) / (c - b)
+        heights *= np.sign(heights[1])
+        falling, rising = (heights[1] - heights[0]) / (b - a), (heights[2] - heights[1]) / (c - b)
         curvature = (rising - falling) / (c - a)
         vertices = (a + b) / 2 - falling / (2 * curvature)
-        return vertices[curvature * (vertices - b) ** 2 > 0.5 * size[i + 1, j]]
+        deep = curvature * (vertices - b) ** 2 > 0.5 * heights[1]
+    return vertices[deep & (heights > 0).all(axis=0)]

@@ -16,10 +16,11 @@ from typing import Any
 import numpy as np
 
 from plrnn_widgets.checks import Floats
+from plrnn_widgets.dynamics.bench import Bench
 from plrnn_widgets.dynamics.cycles import find_cycles
 from plrnn_widgets.dynamics.families import Family
-from plrnn_widgets.dynamics.flooding import INSIDE, Bench, flood, pursue
-from plrnn_widgets.dynamics.itineraries import Balanced, Integers, Scratch
+from plrnn_widgets.dynamics.flooding import INSIDE, flood, pursue
+from plrnn_widgets.dynamics.itineraries import Integers
 from plrnn_widgets.dynamics.words import Key, patterns_of
 from plrnn_widgets.parallel import checkpoint, slices, spread
 
@@ -74,53 +75,9 @@ class Tracer:
         return self._pursue(pixels, np.zeros((len(pixels), self.family.size)), key)[0]
 
     @cached_property
-    def _terms(self) -> tuple[Balanced, Floats, Integers, Floats]:
-        """A balanced system's shapes, all its weights in a row, and those that vary."""
-        inside = (np.quantile(values, 0.618) for values in (self.x, self.y))
-        form = self.family.form(*inside)
-        scale = Balanced.of(form).scale
-        reach = np.abs(form.W2 * scale).max(axis=1, initial=0)
-        reach = np.ldexp(0.5, np.frexp(reach)[1])[:, None]
-        A, W1, W2, h1, h2 = self.family.terms
-        W2 = W2 * scale / reach
-        arrays = (
-            (A * scale).mT / scale,
-            W1.mT * reach / scale,
-            W2,
-            W2.mT,
-            h1[:, None] / scale,
-            h2 / reach[:, 0],
-        )
-        flat = np.hstack([array.reshape(4, -1) for array in arrays])
-        varying = np.flatnonzero(flat[1:].any(axis=0))
-        system = Balanced._make([*(array[0] for array in arrays), scale])
-        return system, flat[0], varying, flat[:, varying].T.copy()
-
     def _bench(self) -> Bench:
-        shapes, weights, varying, terms = self._terms
-        weights, views, start = weights.copy(), [], 0
-        for array in shapes[:-1]:
-            views.append(weights[start : start + array.size].reshape(array.shape))
-            start += array.size
-        system, rows = Balanced._make([*views, shapes.scale.copy()]), self.max_period + 1
-        work = Scratch.of(system, self.max_period)
-        points, visited = (
-            np.zeros((rows, self.family.size)),
-            np.zeros((rows, self.family.hidden), bool),
-        )
-        x, y = self.x.copy(), self.y.copy()
-        return Bench(
-            system,
-            weights,
-            varying.copy(),
-            terms.copy(),
-            x,
-            y,
-            self.stable_only,
-            work,
-            points,
-            visited,
-        )
+        columns, rows = self.family.monomials(self.x, 1.0), self.family.monomials(1.0, self.y)
+        return Bench.of(self.family, columns, rows, self.max_period)
 
     def _seconds_per_test(self, period: int) -> float:
         squarings = 6 * (1e-7 + 1e-9 * self.family.size**2 + 6e-11 * self.family.size**3)
@@ -131,7 +88,7 @@ class Tracer:
 
     @cached_property
     def _seconds_per_solve(self) -> tuple[float, float]:
-        one, two = self._terms[0].seconds_per_solve(np.array([1, 2])).tolist()
+        one, two = self._bench.system.seconds_per_solve(np.array([1, 2])).tolist()
         return one, two - one
 
     @property
@@ -194,7 +151,7 @@ class Tracer:
         self, pixels: Integers, starts: Floats, key: Key | None = None
     ) -> tuple[list[Seed], Any]:
         """The cycles reached from an itinerary or from orbits, and which pixels gave none."""
-        bench, hidden, seeds = self._bench(), self.family.hidden, []
+        bench, hidden, seeds = self._bench.copy(), self.family.hidden, []
         periods, pixels = np.full(len(pixels), key[0] if key else 0), np.array(pixels)
         trail = np.empty((2 * self.max_period + 8, hidden), bool)
         cost = 3 * self._seconds_per_test(key[0]) if key else self._seconds_per_orbit
@@ -211,6 +168,7 @@ class Tracer:
                 patterns,
                 periods[block],
                 starts[block],
+                self.stable_only,
                 self._orbit_steps,
                 trail,
             )
@@ -229,13 +187,24 @@ class Tracer:
         runs, counts = np.empty((len(seeds) + pixels, 2), np.int64), np.array([0, len(seeds), 0])
         runs[: len(seeds), 0], runs[: len(seeds), 1] = seeds, seeds + 1
         bench, patterns, quota = (
-            self._bench(),
+            self._bench.copy(),
             patterns_of(key).copy(),
             math.ceil(_SECONDS_PER_BLOCK / cost),
         )
         while counts[0] < counts[1]:
             checkpoint()
-            flood(bench, patterns, stride, quota, len(seeds), seen, runs, edges, counts)
+            flood(
+                bench,
+                patterns,
+                self.stable_only,
+                stride,
+                quota,
+                len(seeds),
+                seen,
+                runs,
+                edges,
+                counts,
+            )
         runs = np.concatenate([old, runs[len(seeds) : counts[1]]])
         edges = edges[: counts[2] : max(1, min(stride, counts[2] // 64))]
         starts = np.zeros((len(edges), self.family.size))

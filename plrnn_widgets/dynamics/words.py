@@ -14,6 +14,7 @@ from plrnn_widgets.dynamics.conditions import WordConditions, conditions
 from plrnn_widgets.dynamics.cycle import Patterns, name_of
 from plrnn_widgets.dynamics.families import Family
 from plrnn_widgets.dynamics.one_border import all_words
+from plrnn_widgets.dynamics.pieces import Pieces
 from plrnn_widgets.dynamics.solving import read_itinerary
 from plrnn_widgets.models.base import Model, require_model
 from plrnn_widgets.models.form import Form
@@ -72,7 +73,7 @@ def in_order(keys: Any) -> list[Key]:
 
 
 def _read(model: Model, word: Any, changes: Mapping[str, Any]) -> tuple[Any, ...]:
-    """The family, the patterns and the arrays of values."""
+    """The itinerary's pieces, and the arrays of values."""
     patterns = read_word(require_model(model, piecewise_linear=True).form, word)
     values = {str(model.locate_number(name)): real_array(name, changes[name]) for name in changes}
     if len(values) > MOST_PARAMETERS:
@@ -84,7 +85,7 @@ def _read(model: Model, word: Any, changes: Mapping[str, Any]) -> tuple[Any, ...
         raise ValueError(f"expected values whose shapes broadcast, got {shapes}") from None
     family = Family.of(model, values)
     within_memory("the conditions", count * (3 * patterns.size + 6 * family.size**2))
-    return family, patterns, *values.values()
+    return Pieces(family, patterns), *values.values()
 
 
 def word_conditions(
@@ -102,13 +103,13 @@ def word_conditions(
     >>> pw.word_conditions(pw.examples.skew_tent(), "RL", a_r=[-6, -5, -2]).at_minus_one
     array([-0.2,  0. ,  0.6])
     """
-    family, patterns, *values = _read(model, word, {**(changes or {}), **named})
-    if not family.one_border:
+    pieces, *values = _read(model, word, {**(changes or {}), **named})
+    if not pieces.family.one_border:
         raise ValueError(
             f"expected a map with one border in one or two dimensions, got {model!r}; "
             "existence_region and stability_region take any piecewise-linear model"
         )
-    return WordConditions(family, patterns, tuple(values))
+    return WordConditions(pieces, tuple(values))
 
 
 def existence_region(
@@ -129,7 +130,9 @@ def stability_region(
 ) -> NDArray[np.bool_]:
     """Where it exists and all its multipliers lie inside the unit circle.
 
+    A cycle on a border, such as the origin without biases, is judged by following perturbations.
+
     >>> pw.stability_region(pw.examples.skew_tent(), "RL", a_r=[-6, -2, -0.5])
     array([False,  True, False])
     """
-    return conditions(*_read(model, word, {**(changes or {}), **named})).state == 0
+    return conditions(*_read(model, word, {**(changes or {}), **named})).stable

@@ -137,6 +137,8 @@ class AxisChoosers(W.HBox):
     other axis's parameter swaps the two.
     """
 
+    children: Any
+
     def __init__(
         self, view: View, plot: Canvas, labels: Sequence[str], on_choice: Callable[..., object]
     ) -> None:

@@ -155,6 +155,37 @@ def test_zero_bias_in_the_plane_agrees_with_the_cycle_search():
         assert set(regions.at(*point)) == names
 
 
+@pytest.mark.parametrize(
+    ("model", "word", "plane"),
+    [
+        (pw.SkewTentMap(0, 0, 0), "L", (("a_l", -2, 2), ("a_r", -2.1, 2))),
+        (pw.examples.two_and_three_cycle().replace(h1=0), "L", PLANE),
+        (
+            pw.PLRNN([0, 0.1], [[0, 0.5], [-0.5, 0]], [0, 0]),
+            "00",
+            (("A[0]", -2, 2), ("W[0,0]", -2.1, 2)),
+        ),
+    ],
+)
+def test_without_biases_one_word_and_its_curves_agree_with_the_regions(model, word, plane):
+    regions = pw.stability_regions(model, *plane, 1, 40, budget=0.2)
+    (across, xs), (up, ys) = regions.axes
+    assert_array_equal(
+        pw.stability_region(model, word, {across: xs, up: ys[:, None]}), regions.stable()
+    )
+    curves = pw.bifurcation_curves(model, *plane, words=word)
+    assert curves
+    for curve in curves:  # upright, since the off side does not depend on y
+        sides = {across: curve.x + np.array([[-1e-3], [1e-3]]), up: curve.y}
+        assert np.mean(np.not_equal(*pw.stability_region(model, word, sides))) > 0.9
+
+
+def test_a_fixed_point_on_a_border_of_one_side_is_judged_by_the_map():
+    assert pw.word_conditions(pw.SkewTentMap(-2, 0.2, 0), "L").stable
+    assert not pw.word_conditions(pw.SkewTentMap(0.2, 2, 0), "L").stable
+    assert not pw.stability_region(pw.examples.skew_tent(-1), "RL")
+
+
 @pytest.mark.parametrize("scale", [1e-150, 1e-6, 1e150])
 def test_the_size_of_the_biases_changes_nothing(scale):
     planar, network = pw.examples.overlapping_cycles(), lively_network(0)

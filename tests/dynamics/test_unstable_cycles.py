@@ -9,6 +9,7 @@ import plrnn_widgets as pw
 from plrnn_widgets.dynamics.conditions import MatrixConditions, WordConditions
 from plrnn_widgets.dynamics.families import Family
 from plrnn_widgets.dynamics.paths import Leg
+from plrnn_widgets.dynamics.pieces import MANY, Pieces
 
 MODEL = pw.examples.overlapping_cycles()
 
@@ -41,9 +42,9 @@ def test_the_points_of_a_very_unstable_cycle(word, name, value):
     expected = exact(MODEL.replace({name: value}), word)[0]
     conditions = pw.word_conditions(MODEL, word, {name: value})
     np.testing.assert_allclose(conditions.numerators / conditions.at_plus_one, expected, 1e-10)
-    family = Family.of(MODEL, {name: value})
-    general = MatrixConditions(family, conditions.patterns, (np.array([0.1, value]),))
-    np.testing.assert_allclose(general._orbit[0][1, :, 0], expected, 1e-8)
+    pieces = Pieces(Family.of(MODEL, {name: value}), conditions.patterns)
+    general = pieces.solve(pieces.family.monomials(np.array([0.1, value])))
+    np.testing.assert_allclose(general.points[1, :, 0], expected, 1e-8)
 
 
 @pytest.mark.parametrize(
@@ -61,6 +62,32 @@ def test_every_event_of_a_wide_range_is_real(name, low, high, period):
         assert len(events) == 73
 
 
+@pytest.mark.parametrize("size", [1, 3, 6, 7, 12])
+def test_the_compiled_conditions_match_numpy(size):
+    generator = np.random.default_rng(size)
+    shapes = (size, size), (size, 5), (5, size), size, 5
+    ends = [
+        pw.ShallowPLRNN(*(generator.normal(size=shape) / 2 for shape in shapes)).form
+        for _ in range(2)
+    ]
+    family, patterns = Family.between(*ends, 1000, 1001), generator.random((3, 5)) < 0.5
+    values = np.linspace(1000, 1001, 30)
+    found = MatrixConditions(Pieces(family, patterns), (values,))
+    everywhere = np.ones(30, bool)
+    rows = found.functions(everywhere, everywhere)
+    for value, points, row in zip(values, found.points, rows, strict=True):
+        form = family.form(value)
+        (first, second, third), shifts = form.piece(patterns)
+        images = np.array([first @ points[0], second @ points[1], third @ points[2]]) + shifts
+        np.testing.assert_allclose(images, np.roll(points, -1, axis=0), 1e-8)
+        for function, sign in zip(row, (-1, 1), strict=False):
+            assert function * np.linalg.det(np.eye(size) + sign * third @ second @ first) > 0
+        np.testing.assert_allclose(row[3:], row[0] * form.arguments(points).ravel(), 1e-8)
+    signed = np.c_[rows[:, 0], rows[:, 3:] * np.where(patterns.ravel(), 1, -1)]
+    failing = [((s * signed[1:] < 0) & (s * signed[:-1] < 0)).sum(axis=1) for s in (1, -1)]
+    assert found.unmet().tolist() == np.minimum(np.minimum(*failing), MANY).tolist()
+
+
 def test_noise_does_not_multiply_the_brackets(monkeypatch):
     generator = np.random.default_rng(0)
 
@@ -70,5 +97,6 @@ def test_noise_does_not_multiply_the_brackets(monkeypatch):
 
     monkeypatch.setattr(WordConditions, "_closed_forms", property(noise))
     leg = Leg(Family.of(MODEL, {"a_l": 1}), -1, 1, 1025)
-    lows, highs = leg._brackets(np.array([[True], [False]]))
+    pieces = Pieces(leg.family, np.array([[True], [False]]))
+    lows, highs = leg._brackets(pieces, *leg._survey(pieces))
     assert (highs - lows < 1e-11).all()
