@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
 
 MAX_RESOLUTION = 4096
 MAX_UNITS = 15_000
@@ -47,7 +48,8 @@ def _fits(actual: tuple[int, ...], wanted: tuple[int | str, ...]) -> bool:
 
 
 def real_number(name: str, value: Any) -> float:
-    return float(real_array(name, value, ()))
+    plain = isinstance(value, float) and math.isfinite(value)
+    return float(value if plain else real_array(name, value, ()))
 
 
 def whole_number(name: str, value: Any, low: int = 1, high: int | None = None) -> int:

@@ -210,14 +210,19 @@ def with_multipliers(cycles: Iterable[Cycle]) -> Iterator[Cycle]:
 
 def _monodromies(form: Form, slopes: NDArray[Any]) -> tuple[Floats, NDArray[np.int64]]:
     """For slopes (cycles, period, hidden), products as matrix × 2^exponent, against overflow."""
-    exponents = np.zeros((len(slopes), 1, 1), np.int64)
-    products = form.piece(slopes[:, 0])[0]
-    for t in range(1, slopes.shape[1]):
-        products = (form.A + (form.W1 * slopes[:, t, None]) @ form.W2) @ products
-        if t % 8 == 0:
-            shifts = np.frexp(np.abs(products).max(axis=(1, 2), keepdims=True))[1]
-            products, exponents = np.ldexp(products, -shifts), exponents + shifts
-    return products, exponents
+    count, period = slopes.shape[:2]
+    exponents, earlier = np.zeros((count, 1, 1), np.int64), []
+    for steps in slices(period, 2 + 200_000 // (count * (form.A.size + form.W1.size))):
+        factors = np.concatenate([*earlier, form.piece(slopes[:, steps])[0]], axis=1)
+        while factors.shape[1] > 1:  # in pairs, so that a long cycle takes few rounds
+            even = factors.shape[1] // 2 * 2
+            pairs = factors[:, 1:even:2] @ factors[:, :even:2]
+            factors = np.concatenate([pairs, factors[:, even:]], axis=1)
+            if period > 8:
+                shifts = np.frexp(np.abs(factors).max(axis=(2, 3), keepdims=True))[1]
+                factors, exponents = np.ldexp(factors, -shifts), exponents + shifts.sum(axis=1)
+        earlier = [factors]
+    return factors[:, 0], exponents
 
 
 def _multipliers(form: Form, slopes: NDArray[Any]) -> NDArray[np.complex128]:

@@ -255,8 +255,9 @@ def solve(
 def _solve_each(
     system: Balanced, slopes: Any, bounds: Integers, points: Floats, solved: Patterns, work: Scratch
 ) -> None:
+    gap = EXACT * max(1.0, len(system.At) / _SMALL)  # longer sums round more
     for i in range(len(solved)):
-        solved[i] = solve(system, slopes, points, bounds[i], bounds[i + 1], EXACT, work)
+        solved[i] = solve(system, slopes, points, bounds[i], bounds[i + 1], gap, work)
 
 
 @kernel(_nrt=False)

@@ -8,7 +8,7 @@ from plrnn_widgets.checks import MAX_ARRAY_ENTRIES, Floats
 from plrnn_widgets.dynamics.catalogue import Catalogue
 from plrnn_widgets.dynamics.itineraries import Integers
 from plrnn_widgets.jit import kernel
-from plrnn_widgets.models.stepping import Wiring, fill_orbits
+from plrnn_widgets.models.stepper import Stepper
 from plrnn_widgets.parallel import checkpoint, slices
 
 _ORBITS = 8
@@ -57,37 +57,24 @@ def _closest(
             squares[row, window] = best
 
 
-def sample_orbits(
-    wiring: Wiring, starts: Floats, steps: int, inputs: Floats | None = None
-) -> Floats:
-    """Orbits of shape (steps + 1, starts, size), under `inputs` repeated."""
-    series = np.zeros((1, wiring.inputs)) if inputs is None else inputs
-    series = series[np.arange(steps) % len(series)]
-    orbits = np.empty((steps + 1, *starts.shape))
-    orbits[0], signals = starts, np.zeros(wiring.signals)
-    cost = (len(wiring.weights) + len(signals)) * len(starts)
-    for block in slices(steps, max(1, 20_000_000 // cost)):
-        checkpoint()
-        fill_orbits(wiring, signals, series[block], orbits[block.start : block.stop + 1])
-    return orbits
-
-
 def near_cycles(
     catalogue: Catalogue, max_period: int, generator: np.random.Generator, seconds: float
 ) -> Iterator[Floats]:
     """Close returns of a few orbits, closest first, for about `seconds` of nominal work."""
     model, phases = catalogue.model, catalogue.phases
-    wiring = Wiring.of(catalogue.form) if model is None else model.wiring
-    per_step = 1e-9 * (20 + len(wiring.weights) + 0.25 * max_period / phases * (wiring.size + 4))
+    stepper = Stepper(catalogue.form) if model is None else model.stepper
+    size, inputs = catalogue.form.C.shape
+    per_step = 1e-9 * (20 + stepper.weights + 0.25 * max_period / phases * (size + 4))
     affordable = int(seconds / per_step)
-    steps = min(affordable, 60 * max_period + 100, MAX_ARRAY_ENTRIES // 100 // wiring.size)
+    steps = min(affordable, 60 * max_period + 100, MAX_ARRAY_ENTRIES // 100 // size)
     if steps < 2:
         return
     count = min(max(affordable // steps, 1), _ORBITS)
     catalogue.spent += per_step * steps * count
     spreads = np.resize([1.0, 8.0, 0.125, 64.0], (count, 1))
-    starts = generator.normal(size=(count, wiring.size)) * spreads * catalogue.system.scale
-    orbits = sample_orbits(wiring, starts, steps, catalogue.inputs)
+    starts = generator.normal(size=(count, size)) * spreads * catalogue.system.scale
+    series = np.zeros((1, inputs)) if catalogue.inputs is None else catalogue.inputs
+    orbits = stepper.orbits(starts, series[np.arange(steps) % len(series)])
     found = []
     for index in range(count):
         with np.errstate(over="ignore"):

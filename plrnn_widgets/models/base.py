@@ -13,10 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 from plrnn_widgets.checks import Floats, frozen, real_array, whole_number, within_memory
 from plrnn_widgets.models.addresses import Addressable
 from plrnn_widgets.models.form import Form
-from plrnn_widgets.models.stepping import Wiring, fill_orbits
-from plrnn_widgets.parallel import checkpoint, slices
-
-_WEIGHTS_PER_BLOCK = 20_000_000
+from plrnn_widgets.models.stepper import Stepper
+from plrnn_widgets.models.stepping import Wiring
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -44,9 +42,12 @@ class Model(Addressable):
         return form.held_at(values["s"]) if "s" in values else form
 
     @cached_property
+    def stepper(self) -> Stepper:
+        return Stepper(self.form)
+
+    @property
     def wiring(self) -> Wiring:
-        """The form as the compiled step reads it."""
-        return Wiring.of(self.form)
+        return self.stepper.wiring
 
     @property
     def parameters(self) -> Mapping[str, Any]:
@@ -88,14 +89,7 @@ class Model(Addressable):
         starts = self.read_states("start", start)
         steps = whole_number("steps", steps, 0)
         within_memory("an orbit", (steps + 1) * starts.size)
-        series = self.read_inputs(inputs, steps)
-        orbits = np.empty((steps + 1, starts.size // self.size, self.size))
-        orbits[0] = starts.reshape(-1, self.size)
-        signals = np.zeros(self.wiring.signals)
-        cost = (len(self.wiring.weights) + len(signals)) * max(1, orbits.shape[1])
-        for block in slices(steps, max(1, _WEIGHTS_PER_BLOCK // cost)):
-            checkpoint()
-            fill_orbits(self.wiring, signals, series[block], orbits[block.start : block.stop + 1])
+        orbits = self.stepper.orbits(starts.reshape(-1, self.size), self.read_inputs(inputs, steps))
         return orbits.reshape(steps + 1, *starts.shape)
 
     def jacobian(self, z: ArrayLike, s: ArrayLike | None = None) -> Floats:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from plrnn_widgets.checks import real_number
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.models.form import Form
 
@@ -12,7 +13,7 @@ from plrnn_widgets.models.form import Form
 class _OneBorderMap(Model):
     def __post_init__(self) -> None:
         for name in self.parameter_names:
-            self._store(name, ())
+            object.__setattr__(self, name, real_number(name, getattr(self, name)))
 
     def __repr__(self) -> str:
         values = ", ".join(f"{name}={value:g}" for name, value in self.parameters.items())

@@ -120,3 +120,20 @@ def fill_orbits(wiring: Wiring, signals: Floats, inputs: Floats, orbits: Floats)
             step_point(wiring, signals)
             for unit in range(wiring.size):
                 orbits[t + 1, start, unit] = signals[unit]
+
+
+@kernel
+def fill_block_orbits(wiring: Wiring, signals: Floats, inputs: Floats, orbits: Floats) -> None:
+    """`fill_orbits` for many starts, each of which has a column of `signals`."""
+    count = orbits.shape[1]
+    for unit in range(wiring.size):
+        for i in range(count):
+            signals[unit, i] = orbits[0, i, unit]
+    for t in range(len(inputs)):
+        for k in range(wiring.inputs):
+            for i in range(count):
+                signals[wiring.size + k, i] = inputs[t, k]
+        step_block(wiring, signals, count)
+        for unit in range(wiring.size):
+            for i in range(count):
+                orbits[t + 1, i, unit] = signals[unit, i]

@@ -142,3 +142,14 @@ def test_divergence_is_silent():
 def test_bad_input_names_its_cause(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("size", [1, 4, 40])
+@pytest.mark.parametrize("starts", [1, 70, 9000])
+def test_every_compiled_step_gives_the_orbits_of_the_formula(size, starts):
+    model, generator = pw.PLRNN.random(size, inputs=2), np.random.default_rng(0)
+    z, inputs = generator.normal(size=(starts, size)), generator.normal(size=(12, 2))
+    orbits = model.orbit(z, 12, inputs)
+    for s, reached in zip(inputs, orbits[1:], strict=True):
+        z = model.A * z + np.maximum(z, 0) @ model.W.T + model.C @ s + model.h
+        np.testing.assert_allclose(reached, z, atol=1e-12)
