@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from plrnn_widgets.training.gradient import Group, grouped
+from plrnn_widgets.training.gradient import Batch
 from plrnn_widgets.training.settings import Settings
 from plrnn_widgets.training.trials import Trials
 
@@ -22,22 +22,17 @@ class Batches:
         counts = trials.lengths - lengths + 1
         self._starts = np.concatenate(list(map(np.arange, trials.starts, trials.starts + counts)))
         self._lengths = lengths.repeat(counts)
-        self._uniform = lengths.min() == self.length
-        self._size, self._seed = settings.batch_size, settings.seed
-        self._everything = len(self._starts) <= self._size and grouped(self._starts, self._lengths)
+        self.size, self._seed = min(settings.batch_size, len(self._starts)), settings.seed
+        self._everything = len(self._starts) == self.size and Batch.of(self._starts, self._lengths)
         self._drawn = -1, np.empty((0, 0), dtype=np.int64)
 
-    def __getitem__(self, update: int) -> list[Group]:
+    def __getitem__(self, update: int) -> Batch:
         if self._everything:
             return self._everything
         draw, row = divmod(update, _UPDATES_PER_DRAW)
         if draw != self._drawn[0]:
             generator = np.random.default_rng([self._seed, draw])
-            self._drawn = (
-                draw,
-                generator.integers(len(self._starts), size=(_UPDATES_PER_DRAW, self._size)),
-            )
+            shape = _UPDATES_PER_DRAW, self.size
+            self._drawn = draw, generator.integers(len(self._starts), size=shape)
         chosen = self._drawn[1][row]
-        return grouped(
-            self._starts[chosen], self.length if self._uniform else self._lengths[chosen]
-        )
+        return Batch.of(self._starts[chosen], self._lengths[chosen])

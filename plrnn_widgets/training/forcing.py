@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from plrnn_widgets.checks import real_number, whole_number
+from plrnn_widgets.checks import Floats, real_number, whole_number
 from plrnn_widgets.models.base import Model, require_model
 from plrnn_widgets.models.form import Form
 
@@ -20,9 +20,15 @@ def read_interval(forcing_interval: Any) -> int:
     return whole_number("forcing_interval", forcing_interval, 1, 10**9)
 
 
+def _spectral_norm(matrix: Floats) -> float:
+    if ((matrix != 0).sum(axis=1) <= 1).all():  # the columns are orthogonal, as in a diagonal
+        return np.hypot.reduce(matrix, axis=0, initial=0).max(initial=0)
+    return float(np.linalg.norm(matrix, 2))
+
+
 def contracting_strength(form: Form, interval: int, factor: float) -> float:
     """The least α ≥ 0 at which the forced map stretches by at most `factor` in an interval."""
-    A, W1, W2 = (np.linalg.norm(M, 2) if M.size else 0.0 for M in (form.A, form.W1, form.W2))
+    A, W1, W2 = map(_spectral_norm, (form.A, form.W1, form.W2))
     with np.errstate(all="ignore"):
         return float(max(0.0, 1 - factor / np.float64(A + W1 * W2) ** interval))
 

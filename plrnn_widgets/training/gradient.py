@@ -1,110 +1,136 @@
 """The loss under teacher forcing and its gradient, by backpropagation through time."""
 
 import threading
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
 from plrnn_widgets.checks import Floats, within_memory
+from plrnn_widgets.lanes import QUAD, lane_rows
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.parallel import checkpoint, slices, spread
 from plrnn_widgets.training.forcing import read_interval, read_strength
-from plrnn_widgets.training.lanes import LANES, lane_rows
-from plrnn_widgets.training.parameters import Frozen, Packing, pull_back
-from plrnn_widgets.training.sweeps import Layout, sweep_backward, sweep_forward
+from plrnn_widgets.training.layers import CONSTANTS
+from plrnn_widgets.training.layout import Layout, add_to_places, take_from_places
+from plrnn_widgets.training.parameters import Frozen, Packing
+from plrnn_widgets.training.products import OVERHANG
+from plrnn_widgets.training.sweeps import sweep_backward, sweep_forward
 from plrnn_widgets.training.trials import Trials
 
-_WEIGHTS_PER_BLOCK = 2_000_000
-_WEIGHTS_WORTH_A_THREAD = 200_000
+_COST_OF_A_BLOCK = 4_000_000
+_WEIGHTS_WORTH_A_THREAD = 400_000  # parameters times steps
+_LIGHT_GROUPS_WORTH_A_THREAD = 4
+_MOST_SHARES = 16
+_LEAST_SAMPLES, _MOST_SAMPLES = 16, 128  # in one product for the dense weights' gradient
 
-# The first rows of up to LANES sequences in the series, and their common length.
-Group = tuple[NDArray[np.int64], int]
 
+class Batch(NamedTuple):
+    """The first row of each sequence in the series, and its steps. The longest comes first."""
 
-def grouped(starts: NDArray[np.int64], lengths: int | NDArray[np.int64]) -> list[Group]:
-    if isinstance(lengths, int):
-        return [(starts[block], lengths) for block in slices(len(starts), LANES)]
-    distinct = np.unique(lengths).tolist()
-    return [group for length in distinct for group in grouped(starts[lengths == length], length)]
+    starts: NDArray[np.int64]
+    steps: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, starts: NDArray[np.int64], lengths: NDArray[np.int64]) -> "Batch":
+        order = (-lengths).argsort(kind="stable")
+        return cls(starts[order], lengths[order] - 1)
 
 
 class _Workspace:
     """The memory for one group of sequences, kept from one update to the next."""
 
-    def __init__(self, layout: Layout, trials: Trials, length: int) -> None:
-        graph, self.length = layout.graph, length
-        records = (length - 1) * (graph.size + graph.observed)
-        within_memory("the record of a sequence", (records + length * graph.width) * LANES)
-        self.windows = sliding_window_view(trials.series.ravel(), length * graph.width)
-        self.series, self.tape = lane_rows(length * graph.width), lane_rows(records)
-        self.signals, self.adjoints = lane_rows(layout.signals), lane_rows(layout.signals)
-        self.signals[graph.size + graph.inputs] = 1
-        self.squares, self.scale = lane_rows(1), lane_rows(1)
-        self.blocks = slices(length - 1, max(1, _WEIGHTS_PER_BLOCK // len(graph.columns)))
+    def __init__(self, layout: Layout, sequences: int, steps: int) -> None:
+        graph, lanes = layout.graph, layout.lanes
+        records = steps * (graph.taped + graph.observed)
+        within_memory("the record of a sequence", records * lanes)
+        shorter = int((graph.outers[:, 3] - graph.outers[:, 2]).max(initial=0))
+        samples = min(max(2 * shorter, _LEAST_SAMPLES), _MOST_SAMPLES)
+        self.depth = samples // min(lanes, sequences)
+        stride = 2 * graph.signals + OVERHANG + 1  # odd, so that frames share no cache sets
+        self.frame = layout.frame()
+        self.frames = lane_rows(self.depth * stride + graph.size, lanes)
+        self.turned = lane_rows(self.depth * lanes * -(-shorter // QUAD), QUAD)
+        self.tape, self.steps, self.squares = (lane_rows(n, lanes) for n in (records, 1, 1))
+        self.starts = self.steps.astype(np.int64)
+        self.gradient = lane_rows(len(layout.trained) // QUAD, QUAD)
 
 
 class Objective:
-    """The loss of one model structure on one data set, as a function of the parameter vector."""
+    """The loss of one model structure on one data set, as a function of the parameter vector.
 
-    def __init__(self, model: Model, trials: Trials, interval: int, frozen: Frozen) -> None:
-        self.trials, self.interval, self.packing = trials, read_interval(interval), Packing(model)
-        self.free = self.packing.free(frozen)
-        self.start = self.packing.vector(model.parameters)
-        # At generic values, an entry of the form is zero only if no update can change that.
-        generic = np.random.default_rng(0).uniform(0.1, 0.9, self.packing.count)
-        form = self.packing.form(self.packing.named(np.where(self.free, generic, self.start)))
-        self.layout = Layout([form], trials.readout, trials.observed)
+    Each batch has so many `sequences`, none with more than `steps` steps.
+    """
+
+    def __init__(
+        self, packing: Packing, free: NDArray[np.bool_], trials: Trials, interval: int,
+        sequences: int, steps: int,
+    ) -> None:  # fmt: skip
+        self._interval, self._shape = read_interval(interval), (sequences, steps)
+        heavy = packing.count * steps > _WEIGHTS_WORTH_A_THREAD
+        widest = 8 if heavy else 16  # so that two threads can share the usual batch
+        lanes = next(lanes for lanes in (1, 4, 8, 16) if lanes >= min(sequences, widest))
+        self.layout = layout = Layout(packing, free, trials, lanes)
+        groups = slices(sequences, lanes)
+        count = np.clip(
+            len(groups) // (1 if heavy else _LIGHT_GROUPS_WORTH_A_THREAD), 1, _MOST_SHARES
+        )
+        self._shares = [groups[first::count] for first in range(count)]
+        self._block, self._frozen = max(1, _COST_OF_A_BLOCK // layout.cost), np.flatnonzero(~free)
+        overrun = np.zeros(np.ptp(trials.lengths) * layout.graph.width)  # read by silent lanes
+        self._series = np.concatenate([trials.series.ravel(), overrun])
+        self._weights, self._panels = (
+            lane_rows(len(layout.listed), 1),
+            lane_rows(len(layout.packed), 1),
+        )
         self._threads = threading.local()
 
-    def __call__(self, vector: Floats, groups: list[Group], alpha: float) -> tuple[float, Floats]:
+    def __call__(self, vector: Floats, batch: Batch, alpha: float) -> tuple[float, Floats]:
         """The loss and its gradient. Call under `np.errstate` if the run may diverge."""
-        named = self.packing.named(vector)
-        weights = self.layout.weights(self.packing.form(named))
+        layout, values, shares = self.layout, self.layout.values(vector), self._shares
+        take_from_places(layout.listed, values, self._weights)
+        take_from_places(layout.packed, values, self._panels)
+        starts, steps = (batch.starts * layout.graph.width).tolist(), batch.steps.tolist()
 
-        def sweep(group: Group) -> tuple[float, Floats]:
-            return self._sweep(weights, *group, alpha)
+        def sweep(groups: list[slice]) -> tuple[float, Floats]:
+            if not hasattr(self._threads, "space"):
+                self._threads.space = _Workspace(layout, *self._shape)
+            space, by_value = self._threads.space, np.zeros(len(values))
+            space.gradient.fill(0)
+            squares = sum(
+                self._sweep(space, starts[group], steps[group], alpha) for group in groups
+            )
+            add_to_places(layout.trained, space.gradient.ravel(), by_value)
+            return squares, by_value[len(CONSTANTS) :][: len(vector)]
 
-        heavy = len(groups) > 1 and len(weights) * groups[0][1] > _WEIGHTS_WORTH_A_THREAD
-        squares, gradients = zip(
-            *(spread(sweep, groups) if heavy else map(sweep, groups)), strict=True
-        )
-        entries = self.trials.observed * sum(
-            len(starts) * (length - 1) for starts, length in groups
-        )
-        by_weight = sum(gradients[1:], gradients[0]) * (2 / entries)
-        by_name = pull_back(self.packing.model, named, self.layout.form(by_weight))
-        loss = sum(squares) / entries
-        return loss if loss < np.inf else np.inf, np.where(
-            self.free, self.packing.vector(by_name), 0.0
-        )
+        (squares, gradient), *others = spread(sweep, shares) if shares[1:] else map(sweep, shares)
+        for more_squares, more_gradient in others:
+            squares += more_squares
+            gradient += more_gradient
+        entries = layout.graph.observed * sum(steps)
+        gradient *= 2 / entries
+        gradient[self._frozen] = 0
+        return squares / entries if squares < np.inf else np.inf, gradient
 
-    def _sweep(
-        self, weights: Floats, starts: NDArray[np.int64], length: int, alpha: float
-    ) -> tuple[float, Floats]:
-        """A group's sum of squared errors, and the gradient of half that sum in the weights."""
-        space = getattr(self._threads, "space", None)
-        if space is None or space.length != length:
-            space = self._threads.space = _Workspace(self.layout, self.trials, length)
-        graph, count = self.layout.graph, len(starts)
-        space.series[:, :count] = space.windows[starts * graph.width].T
-        space.scale[0, :count] = 1
-        if count < LANES:  # spare lanes repeat a sequence and count for nothing
-            space.series[:, count:], space.scale[0, count:] = space.series[:, :1], 0
-        space.squares[:] = space.adjoints[:] = 0
-        gradient = np.zeros(len(weights))
-        forced = graph, weights, space.series, alpha, self.interval
-        for block in space.blocks:
+    def _sweep(self, space: _Workspace, starts: list[int], steps: list[int], alpha: float) -> float:
+        """A group's sum of squared errors. The gradient of half that sum is added to `space`'s."""
+        spare, blocks = self.layout.lanes - len(starts), slices(steps[0], self._block)
+        space.starts.flat, space.steps.flat = starts + starts[:1] * spare, steps + [0] * spare
+        space.squares.fill(0)
+        network = self.layout.graph, self._weights, self._panels
+        for block in blocks:
             checkpoint()
             sweep_forward(
-                *forced, block.start, block.stop, space.signals, space.tape, space.squares
-            )
-        for block in reversed(space.blocks):
+                *network, self._series, space.starts, space.steps, alpha, self._interval,
+                block.start, block.stop, space.frame, space.tape, space.squares,
+            )  # fmt: skip
+        for block in reversed(blocks):
             checkpoint()
-            state = space.signals, space.tape, space.scale, space.adjoints
-            sweep_backward(*forced, block.start, block.stop, *state, gradient)
-        return float(space.squares[0, :count].sum()), gradient
+            sweep_backward(
+                *network, len(starts), steps[0], alpha, self._interval, block.start, block.stop,
+                space.frames, space.depth, space.tape, space.turned, space.gradient,
+            )  # fmt: skip
+        return sum(space.squares.ravel().tolist())
 
 
 def loss_and_gradient(
@@ -138,9 +164,10 @@ def loss_and_gradient(
     (2.25, {'a_l': 0.0, 'a_r': 3.0, 'h': 3.0})
     """
     trials, alpha = Trials.of(model, data, inputs), read_strength(teacher_forcing)
-    objective = Objective(model, trials, forcing_interval, frozen)
-    groups = grouped(trials.starts, trials.lengths)
+    packing, batch = Packing(model), Batch.of(trials.starts, trials.lengths)
+    shape = len(batch.starts), int(batch.steps[0])
+    objective = Objective(packing, packing.free(frozen), trials, forcing_interval, *shape)
     with np.errstate(all="ignore"):
-        loss, gradient = objective(objective.start, groups, alpha)
-    named = objective.packing.named(gradient)
+        loss, gradient = objective(packing.vector(model.parameters), batch, alpha)
+    named = packing.named(gradient)
     return loss, {name: value if value.ndim else float(value) for name, value in named.items()}

@@ -1,6 +1,5 @@
 """The loss over a plane of two parameters."""
 
-import functools
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -10,19 +9,22 @@ from numpy.typing import ArrayLike, NDArray
 
 from plrnn_widgets.checks import Floats, frozen, raster_size, within_memory
 from plrnn_widgets.jit import kernel
+from plrnn_widgets.lanes import lane_rows, load, store
 from plrnn_widgets.models.addresses import read_plane
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.parallel import checkpoint, slices, spread
 from plrnn_widgets.results import Result
 from plrnn_widgets.training.forcing import read_interval, read_strength
-from plrnn_widgets.training.lanes import LANES, lane_rows, load, store
-from plrnn_widgets.training.sweeps import Graph, Layout, sweep_forward
+from plrnn_widgets.training.layout import Graph, Layout, weights_at
+from plrnn_widgets.training.parameters import Packing
+from plrnn_widgets.training.sweeps import sweep_forward
 from plrnn_widgets.training.trials import Trials
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_WEIGHTS_PER_CALL = 1_000_000
+_LANES = 16
+_COST_OF_A_CALL = 4_000_000
 _BLOCKS = 64
 
 
@@ -79,16 +81,12 @@ def loss_landscape(
     trials, alpha = Trials.of(model, data, inputs), read_strength(teacher_forcing)
     across, up = read_plane(x, y, model, raster_size(resolution))
     within_memory("a landscape", len(across.values) * len(up.values))
-    corners = [model.form_with({across.address: i, up.address: j}) for j in (0, 1) for i in (0, 1)]
-    layout = Layout(corners, trials.readout, trials.observed)
-    w00, w10, w01, w11 = map(layout.weights, corners)
-    terms = np.array([w00, w10 - w00, w01 - w00, (w11 - w01) - (w10 - w00)])
-    scan = functools.partial(
-        _scan, layout.graph, layout.signals, terms, trials, alpha, read_interval(forcing_interval)
+    scan = _Scan(
+        model, (across.address, up.address), trials, alpha, read_interval(forcing_interval)
     )
     pixels = np.array(np.meshgrid(across.values, up.values)).reshape(2, -1)
-    size = max(-(-pixels.shape[1] // _BLOCKS), LANES, min(4096, _WEIGHTS_PER_CALL // len(w00)))
-    blocks = [pixels[:, block] for block in slices(pixels.shape[1], size)]
+    rows = max(-(-pixels.shape[1] // (_LANES * _BLOCKS)), min(256, scan.rows_per_call))
+    blocks = [pixels[:, block] for block in slices(pixels.shape[1], rows * _LANES)]
     squares = np.concatenate(spread(scan, blocks, "loss landscape", executor))
     loss = np.where(squares < np.inf, squares, np.inf) / (
         (trials.lengths - 1).sum() * trials.observed
@@ -102,43 +100,68 @@ def loss_landscape(
     )
 
 
-def _scan(
-    graph: Graph, signal_count: int, terms: Floats, trials: Trials, alpha: float, interval: int,
-    pixels: Floats,
-) -> Floats:  # fmt: skip
-    """The sum of squared errors at each (x, y) in the columns of `pixels`."""
-    count = pixels.shape[1]
-    xs, ys = np.pad(pixels, ((0, 0), (0, -count % LANES)), "edge").reshape(2, -1, LANES).copy()
-    weights, signals, squares = map(lane_rows, (terms.shape[1], signal_count, len(xs)))
-    signals[graph.size + graph.inputs] = 1
-    varying = np.flatnonzero(terms[1:].any(axis=0))
-    weights[:] = terms[0, :, None]
-    series, ends = trials.series.ravel(), trials.starts + trials.lengths
-    for rows in slices(len(xs), max(1, _WEIGHTS_PER_CALL // (len(weights) * int(ends[-1])))):
-        checkpoint()
-        _fill_squares(
-            graph, terms, varying, series, ends, alpha, interval, xs[rows], ys[rows], weights,
-            signals, squares[rows],
-        )  # fmt: skip
-    return squares.ravel()[:count]
+class _Scan:
+    """Gives the sum of squared errors at each (x, y) in the columns of an array."""
+
+    def __init__(
+        self, model: Model, addresses: tuple[str, str], trials: Trials, alpha: float, interval: int
+    ) -> None:
+        packing = Packing(model)
+        axes = [~packing.free(address) for address in addresses]
+        layout = Layout(packing, axes[0] | axes[1], trials, _LANES)
+        values = layout.values(packing.vector(model.parameters) * ~(axes[0] | axes[1]))
+        self.layout, self.forcing, self.series = layout, (alpha, interval), trials.series.ravel()
+        self.weights, self.panels = (weights_at(p, values) for p in (layout.listed, layout.packed))
+        rest = layout.values(np.zeros(packing.count))
+        self.slopes = np.array([weights_at(layout.listed, layout.values(a) - rest) for a in axes])
+        steps = max(1, _COST_OF_A_CALL // layout.cost)
+        self.calls = _stretches(trials, steps)
+        self.rows_per_call = max(1, steps // int(trials.lengths.sum()))
+
+    def __call__(self, pixels: Floats) -> Floats:
+        count = pixels.shape[1]
+        xs, ys, squares = (lane_rows(-(-count // _LANES), _LANES) for _ in range(3))
+        xs.ravel()[:count], ys.ravel()[:count] = pixels
+        weights = lane_rows(len(self.weights), _LANES)
+        weights.reshape(-1, _LANES)[:] = self.weights[:, None]
+        frame = self.layout.frame()
+        varying = np.flatnonzero(self.slopes.any(axis=0))
+        for rows in slices(len(xs), self.rows_per_call):
+            for stretches in self.calls:
+                checkpoint()
+                _add_squares(
+                    self.layout.graph, weights, self.panels, self.slopes, varying, xs[rows],
+                    ys[rows], self.series, stretches, *self.forcing, frame, squares[rows],
+                )  # fmt: skip
+        return squares.ravel()[:count]
+
+
+def _stretches(trials: Trials, steps: int) -> list[NDArray[np.int64]]:
+    """The data in parts of about `steps` steps. Rows are (a trial's place, first time, last)."""
+    stretches = np.array(
+        [
+            (start * trials.series.shape[1], part.start, part.stop)
+            for start, length in zip(trials.starts.tolist(), trials.lengths.tolist(), strict=True)
+            for part in slices(length - 1, steps)
+        ]
+    )
+    parts = ((stretches[:, 2] - stretches[:, 1]).cumsum() - 1) // steps
+    return np.split(stretches, np.flatnonzero(np.diff(parts)) + 1)
 
 
 @kernel(_nrt=False)
-def _fill_squares(
-    graph: Graph, terms: Floats, varying: NDArray[np.int64], series: Floats,
-    ends: NDArray[np.int64], alpha: float, interval: int, xs: Floats, ys: Floats, weights: Floats,
-    signals: Floats, squares: Floats,
+def _add_squares(
+    graph: Graph, weights: Floats, panels: Floats, slopes: Floats, varying: NDArray[np.int64],
+    xs: Floats, ys: Floats, series: Floats, stretches: NDArray[np.int64], alpha: float,
+    interval: int, frame: Floats, squares: Floats,
 ) -> None:  # fmt: skip
-    """A weight is `terms[:, entry]` · (1, x, y, xy): a form is affine in each parameter."""
+    """Each `varying` weight is ±x or ±y, as its `slopes` say."""
     for row in range(len(xs)):
         x, y = load(xs, row), load(ys, row)
         for entry in varying:
-            slope = terms[1, entry] + terms[3, entry] * y
-            store(weights, entry, terms[0, entry] + terms[2, entry] * y + slope * x)
-        start = np.int64(0)
-        for end in ends:
+            store(weights, entry, slopes[0, entry] * x + slopes[1, entry] * y)
+        for i in range(len(stretches)):
             sweep_forward(
-                graph, weights, series[start * graph.width :], alpha, interval, np.int64(0),
-                end - start - 1, signals, signals[:0], squares[row:],
+                graph, weights, panels, series, stretches[i], None, alpha, interval,
+                stretches[i, 1], stretches[i, 2], frame, None, squares[row:],
             )  # fmt: skip
-            start = end

@@ -11,13 +11,15 @@ from plrnn_widgets.checks import Floats, frozen, real_array, within_memory
 from plrnn_widgets.dynamics.cycle import Linearised
 from plrnn_widgets.dynamics.solving import solve_itinerary
 from plrnn_widgets.models.base import Model, require_model
-from plrnn_widgets.models.form import Form
-from plrnn_widgets.parallel import checkpoint
+from plrnn_widgets.parallel import checkpoint, slices
 from plrnn_widgets.results import Result, counted
-from plrnn_widgets.training.parameters import pull_back
+from plrnn_widgets.training.layers import CONSTANTS, LINEAR, TANH, Layers, Places
+from plrnn_widgets.training.parameters import Packing
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_STEPS_PER_BLOCK = 512
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,15 +84,13 @@ def cycle_sensitivity(model: Model, cycle: Any) -> Sensitivity:
         raise ValueError(f"expected a cycle with no multiplier of 1, got {cycle!r}, which has one")
     if not getattr(cycle, "admissible", True):
         raise ValueError(f"expected a cycle that exists, got {cycle!r}")
-    _check_memory(form, len(points))
-    by_point = []
+    direct, jacobians = _DirectEffects(model, len(points)), form.piece(slopes)[0]
+    signals, by_signal = direct.signals(points, model.read_inputs(None, len(points)), slopes)
     for first in range(len(points)):
-        order = np.roll(np.arange(len(points)), -first)
-        effects = _effects(form, slopes[order])
+        effects = _effects(np.roll(jacobians, -first, axis=0))
         effects = np.linalg.inv(np.eye(size) - effects[0]) @ effects[1:]
-        by_point.append(_derivatives(model, points[order], slopes[order], effects, None))
-    stacked = {name: frozen(np.array([d[name] for d in by_point])) for name in model.parameters}
-    return Sensitivity(model, points, stacked)
+        direct.add(first, signals, by_signal, np.roll(effects, first, axis=0))
+    return Sensitivity(model, points, direct.named(points.shape))
 
 
 def orbit_sensitivity(
@@ -110,49 +110,90 @@ def orbit_sensitivity(
     within_memory(
         "the Jacobians of an orbit", len(orbit) * model.size * max(model.size, len(form.h2))
     )
-    _check_memory(form, 1)
-    series = model.read_inputs(inputs, len(orbit) - 1)
+    direct, series = _DirectEffects(model, 1), model.read_inputs(inputs, len(orbit) - 1)
     with np.errstate(all="ignore"):
         slopes = form.slopes(form.arguments(orbit[:-1]) + series @ form.C2.T)
-        derivatives = _derivatives(model, orbit[:-1], slopes, _effects(form, slopes)[1:], series)
-    return Sensitivity(model, frozen(orbit[-1]), {k: frozen(v) for k, v in derivatives.items()})
+        effects = _effects(form.piece(slopes)[0])[1:]
+        for part in slices(len(effects), _STEPS_PER_BLOCK):
+            direct.add(0, *direct.signals(orbit[part], series[part], slopes[part]), effects[part])
+    return Sensitivity(model, frozen(orbit[-1]), direct.named(state.shape))
 
 
-def _check_memory(form: Form, points: int) -> None:
-    within_memory("the sensitivities", points * len(form.h1) * sum(a.size for a in form[:-1]))
-
-
-def _effects(form: Form, slopes: NDArray) -> Floats:
+def _effects(jacobians: Floats) -> Floats:
     """∂z_T/∂z_t for t = 0 … T."""
-    effects = np.empty((len(slopes) + 1, *form.A.shape))
-    effects[-1] = np.eye(len(form.A))
-    for t in reversed(range(len(slopes))):
+    effects = np.empty((len(jacobians) + 1, *jacobians.shape[1:]))
+    effects[-1] = np.eye(effects.shape[1])
+    for t in reversed(range(len(jacobians))):
         checkpoint()
-        effects[t] = effects[t + 1] @ (form.A + (form.W1 * slopes[t]) @ form.W2)
+        np.dot(effects[t + 1], jacobians[t], out=effects[t])
     return effects
 
 
-def _derivatives(
-    model: Model, states: Floats, slopes: NDArray, effects: Floats, inputs: Floats | None
-) -> dict[str, Floats]:
-    """Σ_t effects[t] ∂F(states[t])/∂θ, with the responding unit as the first axis."""
-    form = model.form
-    inputs = model.read_inputs(None, len(states)) if inputs is None else inputs
-    arguments = form.arguments(states) + inputs @ form.C2.T
-    phi = np.tanh(arguments) if form.smooth else slopes * arguments
-    hidden = effects @ form.W1 * slopes[:, None]
+def _part(array: Floats, rows: range) -> Floats:
+    return array[rows.start : rows.stop]
 
-    def summed(effect: Floats, signal: Floats) -> Floats:
-        return np.tensordot(effect, signal, (0, 0))
 
-    by_entry = Form(
-        A=summed(effects, states),
-        W1=summed(effects, phi),
-        W2=summed(hidden, states),
-        h1=effects.sum(axis=0),
-        h2=hidden.sum(axis=0),
-        C=summed(effects, inputs),
-        C2=summed(hidden, inputs),
-        smooth=form.smooth,
-    )
-    return pull_back(model, model.parameters, by_entry)
+class _DirectEffects:
+    """Sums Σ_t effects[t] ∂F(z_t)/∂θ for a few points, by passing back through the layers."""
+
+    def __init__(self, model: Model, points: int) -> None:
+        self.packing = Packing(model)
+        within_memory("the sensitivities", points * model.size * self.packing.count)
+        self.layers = Layers(self.packing)
+        self.values = np.append(CONSTANTS, self.packing.vector(model.parameters))
+        self.sums = np.zeros((points, len(self.values), model.size))
+
+    def _weights(self, places: Places) -> Floats:
+        return np.sign(places) * self.values[np.abs(places)]
+
+    def signals(self, states: Floats, inputs: Floats, slopes: NDArray) -> tuple[Floats, Floats]:
+        """Each step's signals, and their activations' slopes, given those of the hidden units."""
+        signals, by_signal = np.zeros((2, self.layers.signals, len(states)))
+        signals[: self.layers.inputs.stop] = np.vstack([np.ones(len(states)), states.T, inputs.T])
+        by_signal[:], hidden = 1, slopes.T
+        for rows, terms, activation, origin in self.layers:
+            sums, slope = _part(signals, rows), _part(by_signal, rows)
+            if origin:
+                sums += signals[origin:][: len(rows)]
+            for places, source in terms:
+                weights, sources = self._weights(places), _part(signals, source)
+                sums += weights @ sources if places.ndim == 2 else weights[..., None] * sources
+            if activation != LINEAR:
+                slope[:], hidden = hidden[: len(rows)], hidden[len(rows) :]
+                sums[:] = np.tanh(sums) if activation == TANH else slope * sums
+        return signals, by_signal
+
+    def add(self, point: int, signals: Floats, by_signal: Floats, effects: Floats) -> None:
+        adjoints = np.zeros((*signals.shape, effects.shape[1]))  # (signal, time, responding unit)
+        _part(adjoints, self.layers.following)[:] = effects.transpose(2, 0, 1)
+        given = self.layers.inputs.stop  # the signals before it do not depend on the parameters
+        for rows, terms, activation, origin in reversed(self.layers):
+            delta = _part(adjoints, rows)
+            if activation != LINEAR:
+                delta *= _part(by_signal, rows)[..., None]
+            if origin >= given:
+                adjoints[origin:][: len(rows)] += delta
+            for places, source in terms:
+                checkpoint()
+                weights, sources, dense = (
+                    self._weights(places),
+                    _part(signals, source),
+                    places.ndim == 2,
+                )
+                by_weight = sources @ delta if dense else (sources[:, None] @ delta)[:, 0]
+                by_weight *= np.sign(places)[..., None]
+                self.sums[point, np.abs(places)] += (
+                    by_weight if places.ndim else by_weight.sum(axis=0)
+                )
+                if source.start >= given:
+                    passed = (
+                        np.tensordot(weights, delta, (0, 0))
+                        if dense
+                        else weights[..., None, None] * delta
+                    )
+                    _part(adjoints, source)[:] += passed if len(source) > 1 else passed.sum(axis=0)
+
+    def named(self, shape: tuple[int, ...]) -> dict[str, Floats]:
+        """By parameter, with the axes of the points first."""
+        sums = self.sums[:, len(CONSTANTS) :].swapaxes(1, 2).reshape(*shape, -1)
+        return {name: frozen(part) for name, part in self.packing.named(sums).items()}

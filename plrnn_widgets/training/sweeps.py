@@ -1,181 +1,195 @@
-"""The forced run of the common form and its backward pass, sixteen lanes at a time."""
+"""The forced run of a model and its backward pass, several lanes at a time."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats
 from plrnn_widgets.jit import kernel
-from plrnn_widgets.models.form import Form
-from plrnn_widgets.training.lanes import load, store, tanh_rows, total, where_positive, zeros
+from plrnn_widgets.lanes import (
+    as_numbers,
+    gather,
+    lane_count,
+    load,
+    store,
+    total,
+    where_positive,
+    zeros,
+)  # fmt: skip
+from plrnn_widgets.models.stepping import tanh
+from plrnn_widgets.training.layers import RELU, TANH
+from plrnn_widgets.training.layout import Graph
+from plrnn_widgets.training.products import add_outers, multiply
+
+_inner = kernel(fastmath={"contract"}, forceinline=True, _nrt=False)
 
 
-class Graph(NamedTuple):
-    """Compressed rows that compute φ, z' and the output y in the signals [z, s, 1, φ, z', y].
-
-    Unlike a model's `Wiring` it has a place for each weight that may become non-zero.
-    """
-
-    row_starts: NDArray[np.uint32]
-    columns: NDArray[np.uint32]
-    size: int
-    inputs: int
-    hidden: int
-    observed: int
-    smooth: bool
-    forced: int  # the first units, which the data pull on
-    targets: int  # where their targets start in a row [x, s, targets] of the series
-    width: int  # the length of such a row
+@kernel(fastmath={"contract"}, _nrt=False)
+def _apply_tanh(frame: Floats, first: int, last: int) -> None:
+    numbers = as_numbers(frame)
+    for index in range(first * lane_count(frame), last * lane_count(frame)):
+        numbers[index] = tanh(numbers[index])
 
 
-def _entries(form: Form) -> Floats:
-    return np.concatenate([array.ravel() for array in form[:-1]])
-
-
-def _split(entries: NDArray, like: Form) -> Form:
-    """The inverse of `_entries`."""
-    arrays, first = [], 0
-    for array in like[:-1]:
-        arrays.append(entries[first : first + array.size].reshape(array.shape))
-        first += array.size
-    return Form._make([*arrays, like.smooth])
-
-
-class Layout:
-    """The graph for the entries that are non-zero in any of `forms`, and the way to and from it."""
-
-    def __init__(self, forms: Iterable[Form], readout: Floats | None, observed: int) -> None:
-        self._like, *others = forms
-        used = np.any([_entries(form) != 0 for form in (self._like, *others)], axis=0)
-        (size, inputs), hidden = self._like.C.shape, len(self._like.h2)
-        output = np.eye(observed, size) if readout is None else readout
-        place = _split(np.where(used, np.arange(len(used)), -1), self._like)
-        layers = (
-            np.column_stack([place.W2, place.C2, place.h2]),
-            np.column_stack([place.A, place.C, place.h1, place.W1]),
-        )
-        self._count, self._output = len(used), output[output != 0]
-        self._places: NDArray = np.concatenate([layer[layer >= 0] for layer in layers])
-        masks = [layers[0] >= 0, layers[1] >= 0, output != 0]
-        columns = [mask.nonzero()[1] for mask in masks]
-        columns[2] += size + inputs + 1 + hidden
-        self.signals = 2 * size + inputs + 1 + hidden + observed
-        self.graph = Graph(
-            np.concatenate([[0], *(mask.sum(axis=1) for mask in masks)]).cumsum().astype(np.uint32),
-            np.concatenate(columns).astype(np.uint32),
-            size,
-            inputs,
-            hidden,
-            observed,
-            self._like.smooth,
-            forced=observed if readout is None else size,
-            targets=0 if readout is None else observed + inputs,
-            width=observed + inputs + (0 if readout is None else size),
-        )
-
-    def weights(self, form: Form) -> Floats:
-        """One weight for each column of the graph."""
-        return np.concatenate([_entries(form)[self._places], self._output])
-
-    def form(self, weights: Floats) -> Form:
-        """The arrays that hold `weights`, or their gradient, with zeros elsewhere."""
-        entries = np.zeros(self._count)
-        entries[self._places] = weights[: len(self._places)]
-        return _split(entries, self._like)
-
-
-@kernel(forceinline=True, _nrt=False)
-def _fill_rows(
-    graph: Graph, weights: Floats, signals: Floats, first: int, last: int, rectify: bool
+@_inner
+def _fill_layers(
+    graph: Graph, weights: Floats, panels: Floats, frame: Floats, start: int, stop: int
 ) -> None:
-    offset = graph.size + graph.inputs + 1
-    for row in range(np.uint64(first), np.uint64(last)):
-        value = zeros()
-        for entry in range(graph.row_starts[row], graph.row_starts[row + np.uint64(1)]):
-            value = value + load(weights, entry) * load(signals, graph.columns[entry])
-        store(signals, offset + np.int64(row), where_positive(value, value) if rectify else value)
+    """Compute the signals `start:stop` from those before."""
+    layers, blocks, starts = graph.layers, graph.blocks, graph.row_starts
+    for layer in range(len(layers)):
+        first, last, activation = layers[layer, 0], layers[layer, 1], layers[layer, 2]
+        if first < start or first >= stop:
+            continue
+        origin, entry = layers[layer, 5], np.int64(load(starts, first))
+        only_relu = activation == RELU and entry == load(starts, last)
+        for block in range(layers[layer, 3], layers[layer, 4]):
+            source, end, at = blocks[block, 0], blocks[block, 1], blocks[block, 2]
+            add, rectify = block > layers[layer, 3], only_relu and block == layers[layer, 4] - 1
+            multiply(panels, at, frame, first, last, source, end, add, rectify)
+        if only_relu and origin:
+            for row in range(last - first if origin < first else 0):
+                value = load(frame, origin + row)
+                store(frame, first + row, where_positive(value, value))
+            continue
+        for row in range(first, last):
+            value = load(frame, origin - first + row) if origin else zeros(frame)
+            while entry < load(starts, row + 1):
+                value = value + load(weights, entry) * load(frame, load(graph.columns, entry))
+                entry += 1
+            store(frame, row, where_positive(value, value) if activation == RELU else value)
+        if activation == TANH:
+            _apply_tanh(frame, first, last)
 
 
-@kernel(forceinline=True, _nrt=False)
-def _fill_hidden(graph: Graph, weights: Floats, series: Floats, signals: Floats, t: int) -> None:
-    """Fill s and φ for the step from time t."""
-    for k in range(graph.inputs):
-        store(signals, graph.size + k, load(series, t * graph.width + graph.observed + k))
-    _fill_rows(graph, weights, signals, np.int64(0), graph.hidden, not graph.smooth)
-    if graph.smooth:
-        tanh_rows(signals, graph.size + graph.inputs + 1, graph.hidden)
+@_inner
+def _read_row(graph: Graph, series: Floats, starts: Any, t: int, frame: Floats) -> None:
+    for column in range(graph.width):
+        value = gather(series, t * graph.width + column, starts)
+        store(frame, len(frame) - graph.width + column, value)
 
 
-@kernel(_nrt=False)
+@kernel(fastmath={"contract"}, _nrt=False)
 def sweep_forward(
-    graph: Graph, weights: Floats, series: Floats, alpha: float, interval: int, first: int,
-    last: int, signals: Floats, tape: Floats, squares: Floats,
+    graph: Graph, weights: Floats, panels: Floats, series: Floats, starts: Any,
+    steps: Floats | None, alpha: float, interval: int, first: int, last: int, frame: Floats,
+    tape: Floats | None, squares: Floats,
 ) -> None:  # fmt: skip
     """Take the steps from time `first` to `last`, adding the squared errors to `squares[0]`.
 
-    Either `weights` or `series` has lanes. Unless `tape` is empty, it receives each step's forced
-    state and errors.
+    Either the `weights` have lanes, or `starts`, the place of each lane in `series`. In that case
+    a lane falls silent after `steps[0]`, and `tape` receives each step's signals and errors.
+    The last rows of `frame` hold the present row of the series.
     """
-    size, hidden, observed = graph.size, graph.hidden, graph.observed
-    following = size + graph.inputs + 1 + hidden
+    size, observed, taped = graph.size, graph.observed, graph.taped
+    data = len(frame) - graph.width
     if first == 0:
+        _read_row(graph, series, starts, first, frame)
+        store(frame, 0, 1.0)
         for unit in range(size):
-            start = load(series, graph.targets + unit) if unit < graph.forced else zeros()
-            store(signals, unit, start)
+            known = unit < graph.forced
+            store(
+                frame, 1 + unit, load(frame, data + graph.targets + unit) if known else zeros(frame)
+            )
     sums, due = load(squares, 0), interval - first % interval
     for t in range(first, last):
-        _fill_hidden(graph, weights, series, signals, t)
-        _fill_rows(graph, weights, signals, hidden, hidden + size + observed, np.bool_(False))
-        row, record = (t + 1) * graph.width, t * (size + observed)
+        for k in range(graph.inputs):
+            store(frame, 1 + size + k, load(frame, data + observed + k))
+        _read_row(graph, series, starts, t + 1, frame)
+        _fill_layers(graph, weights, panels, frame, np.int64(0), graph.signals)
+        record = t * (taped + observed)
+        if tape is not None:
+            for signal in range(taped):
+                store(tape, record + signal, load(frame, signal))
         for n in range(observed):
-            error = load(signals, following + size + n) - load(series, row + n)
+            error = load(frame, graph.output + n) - load(frame, data + n)
+            if steps is not None:
+                error = where_positive(load(steps, 0) - float(t), error)
+            if tape is not None:
+                store(tape, record + taped + n, error)
             sums = sums + error * error
-            if len(tape):
-                store(tape, record + size + n, error)
         due -= 1
         for unit in range(size):
-            if len(tape):
-                store(tape, record + unit, load(signals, unit))
-            state = load(signals, following + unit)
+            state = load(frame, graph.following + unit)
             if due == 0 and unit < graph.forced:
-                state = (1.0 - alpha) * state + alpha * load(series, row + graph.targets + unit)
-            store(signals, unit, state)
+                state = (1.0 - alpha) * state + alpha * load(frame, data + graph.targets + unit)
+            if steps is not None:
+                state = where_positive(load(steps, 0) - float(t), state)
+            store(frame, 1 + unit, state)
         due = due or interval
     store(squares, 0, sums)
 
 
-@kernel(_nrt=False)
-def sweep_backward(
-    graph: Graph, weights: Floats, series: Floats, alpha: float, interval: int, first: int,
-    last: int, signals: Floats, tape: Floats, scale: Floats, adjoints: Floats, gradient: Floats,
-) -> None:  # fmt: skip
-    """Undo those steps, adding the gradient of ½ Σ `scale[0]` error² to `gradient`.
+@_inner
+def _undo_layers(
+    graph: Graph, weights: Floats, panels: Floats, frame: Floats, gradient: Any
+) -> None:
+    """Carry the adjoints back through the layers, and add up the listed weights' gradient."""
+    layers, blocks, starts, shift = graph.layers, graph.blocks, graph.row_starts, graph.signals
+    for layer in range(len(layers) - 1, -1, -1):
+        first, last, activation = layers[layer, 0], layers[layer, 1], layers[layer, 2]
+        if activation == RELU:
+            for row in range(first, last):
+                store(
+                    frame, shift + row, where_positive(load(frame, row), load(frame, shift + row))
+                )
+        elif activation == TANH:
+            for row in range(first, last):
+                phi = load(frame, row)
+                store(frame, shift + row, (1.0 - phi * phi) * load(frame, shift + row))
+        origin, entry = layers[layer, 5], np.int64(load(starts, first))
+        if 0 < origin < first:
+            for row in range(shift, shift + last - first):
+                store(frame, origin + row, load(frame, origin + row) + load(frame, first + row))
+        row = first
+        while entry < load(starts, last):
+            delta = load(frame, shift + row)
+            row += 1
+            while entry < load(starts, row):
+                column = load(graph.columns, entry)
+                gradient[entry] += total(delta * load(frame, column))
+                if column:
+                    passed = load(weights, entry) * delta
+                    store(frame, shift + column, load(frame, shift + column) + passed)
+                entry += 1
+        for block in range(layers[layer, 3], layers[layer, 4]):
+            source, end = shift + max(1, blocks[block, 0]), shift + blocks[block, 1]
+            at = blocks[block, 3]
+            add, rectify = np.bool_(True), np.bool_(False)
+            multiply(panels, at, frame, source, end, shift + first, shift + last, add, rectify)
 
-    `adjoints` mirrors `signals` and starts at zero. φ is computed again, to keep the tape short.
+
+@kernel(fastmath={"contract"}, _nrt=False)
+def sweep_backward(
+    graph: Graph, weights: Floats, panels: Floats, used: int, steps: int, alpha: float,
+    interval: int, first: int, last: int, frames: Floats, depth: int, tape: Floats, turned: Floats,
+    gradient: Floats,
+) -> None:  # fmt: skip
+    """Undo those of `steps` steps, adding the gradient of ½ Σ error² to `gradient`.
+
+    `frames` holds the last `depth` steps, so that the dense weights' gradient is a matrix product,
+    and then the adjoint of the state.
     """
-    size, hidden, observed = graph.size, graph.hidden, graph.observed
-    offset = size + graph.inputs + 1
-    following = offset + hidden
+    size, observed, taped, shift = graph.size, graph.observed, graph.taped, graph.signals
+    stride = (len(frames) - size) // depth
+    carried = depth * stride
     for t in range(last - 1, first - 1, -1):
-        record, kept = t * (size + observed), 1.0 - alpha if (t + 1) % interval == 0 else 1.0
-        for unit in range(size):
-            share = kept if unit < graph.forced else 1.0
-            store(adjoints, following + unit, share * load(adjoints, unit))
-            store(adjoints, unit, zeros())
-            store(signals, unit, load(tape, record + unit))
+        frame, record = frames[t % depth * stride :], t * (taped + observed)
+        for signal in range(taped):
+            store(frame, signal, load(tape, record + signal))
+        _fill_layers(graph, weights, panels, frame, taped, graph.following)
+        for signal in range(shift):
+            store(frame, shift + signal, 0.0)
+        if t + 1 < steps:
+            kept = 1.0 - alpha if (t + 1) % interval == 0 else 1.0
+            for unit in range(size):
+                share = kept if unit < graph.forced else 1.0
+                store(frame, shift + graph.following + unit, share * load(frames, carried + unit))
         for n in range(observed):
-            store(adjoints, following + size + n, load(scale, 0) * load(tape, record + size + n))
-        _fill_hidden(graph, weights, series, signals, t)
-        for row in range(hidden + size + observed - 1, -1, -1):
-            delta = load(adjoints, offset + row)
-            if row < hidden:
-                store(adjoints, offset + row, zeros())
-                phi = load(signals, offset + row)
-                delta = (1.0 - phi * phi) * delta if graph.smooth else where_positive(phi, delta)
-            starts = graph.row_starts
-            for entry in range(starts[np.uint64(row)], starts[np.uint64(row + 1)]):
-                column = graph.columns[entry]
-                gradient[entry] += total(delta * load(signals, column))
-                store(adjoints, column, load(adjoints, column) + weights[entry] * delta)
+            row = shift + graph.output + n
+            store(frame, row, load(frame, row) + load(tape, record + taped + n))
+        _undo_layers(graph, weights, panels, frame, as_numbers(gradient))
+        for unit in range(size):
+            store(frames, carried + unit, load(frame, shift + 1 + unit))
+        if t % depth == 0:
+            add_outers(graph.outers, frames, stride, min(depth, steps - t), used, turned, gradient)

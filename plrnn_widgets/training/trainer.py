@@ -11,13 +11,14 @@ from numpy.typing import ArrayLike
 
 from plrnn_widgets.checks import Floats
 from plrnn_widgets.checks import frozen as read_only
+from plrnn_widgets.jit import kernel
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.parallel import progress
 from plrnn_widgets.training.batches import Batches
 from plrnn_widgets.training.forcing import contracting_strength
 from plrnn_widgets.training.gradient import Objective
 from plrnn_widgets.training.look_ahead import comes_to_rest
-from plrnn_widgets.training.parameters import Frozen
+from plrnn_widgets.training.parameters import Frozen, Packing
 from plrnn_widgets.training.run import TrainingRun
 from plrnn_widgets.training.settings import Settings
 from plrnn_widgets.training.trials import Trials
@@ -34,8 +35,28 @@ class _State(NamedTuple):
     done: int
     vector: Floats
     previous: Floats
-    mean: Any = 0.0
-    square: Any = 0.0
+    moments: Floats  # Adam's running means of the gradient and of its square
+
+
+@kernel(fastmath={"reassoc", "contract"}, _nrt=False)
+def _norm(vector: Floats) -> float:
+    """Not by BLAS, whose threads would go on spinning and take a core from the next update."""
+    squares = 0.0
+    for index in range(len(vector)):
+        squares += vector[index] * vector[index]
+    return math.sqrt(squares)
+
+
+@kernel(_nrt=False)
+def _adam(
+    gradient: Floats, scale: float, rate: float, unbiased: float, before: Floats, after: Floats
+) -> None:
+    """Update the moments of `scale` × `gradient`, and overwrite the gradient with the step."""
+    for i in range(len(gradient)):
+        g = scale * gradient[i]
+        after[0, i] = mean = _MEAN_DECAY * before[0, i] + (1 - _MEAN_DECAY) * g
+        after[1, i] = square = _SQUARE_DECAY * before[1, i] + (1 - _SQUARE_DECAY) * g * g
+        gradient[i] = rate * mean / (math.sqrt(square * unbiased) + _EPSILON)
 
 
 class Trainer:
@@ -52,20 +73,24 @@ class Trainer:
         frozen: Frozen = (), **settings: Any,
     ) -> None:  # fmt: skip
         self.settings, self.trials = Settings.of(settings), Trials.of(model, data, inputs)
-        self._objective = Objective(model, self.trials, self.settings.forcing_interval, frozen)
-        self._packing, start = self._objective.packing, self._objective.start
+        self._packing, self._batches = Packing(model), Batches(self.trials, self.settings)
+        start, free = self._packing.vector(model.parameters), self._packing.free(frozen)
         unmasked = not (isinstance(frozen, Mapping) and "s" in frozen)
         if "s" in model.parameters and unmasked:  # a held input is not a weight
-            self._objective.free &= self._packing.free("s")
+            free &= self._packing.free("s")
+        self._objective = Objective(
+            self._packing, free, self.trials, self.settings.forcing_interval, self._batches.size,
+            self._batches.length - 1,
+        )  # fmt: skip
         forced = self._objective.layout.graph.forced
         if self.settings.teacher_forcing == "bound" and forced < model.size:
             raise ValueError(
                 f'teacher_forcing="bound" needs all {model.size} units forced, but the data reach '
                 f"only {forced}; give a number, or a model with a readout"
             )
-        self._batches, self._rates = Batches(self.trials, self.settings), self.settings.schedule()
+        self._rates = self.settings.schedule()
         self._history = np.empty((3, self.settings.updates))
-        self._state = _State(0, start, start)
+        self._state = _State(0, start, start, np.zeros((2, len(start))))
         self._snapshots, self._stride = {0: start}, 1
         self._room = max(2, min(self.settings.snapshots, _SNAPSHOT_ENTRIES // len(start)))
         self._leaps: set[int] = set()
@@ -111,19 +136,20 @@ class Trainer:
                 self._update()
 
     def _update(self) -> None:
-        done, vector, _, mean, square = self._state
+        done, vector, _, moments = self._state
         settings, batch, alpha = self.settings, self._batches[done], self._strength(vector)
         loss, gradient = self._objective(vector, batch, alpha)
-        norm = math.sqrt(gradient @ gradient)
-        if settings.clip is not None and norm > settings.clip:
-            gradient *= settings.clip / norm
+        norm, rate = _norm(gradient), self._rates[done]
+        scale = settings.clip / norm if settings.clip is not None and norm > settings.clip else 1.0
         if settings.optimizer == "adam":
-            mean = _MEAN_DECAY * mean + (1 - _MEAN_DECAY) * gradient
-            square = _SQUARE_DECAY * square + (1 - _SQUARE_DECAY) * gradient**2
-            spread = np.sqrt(square / (1 - _SQUARE_DECAY ** (done + 1))) + _EPSILON
-            step = mean / spread * (self._rates[done] / (1 - _MEAN_DECAY ** (done + 1)))
+            rate, unbiased = (
+                rate / (1 - _MEAN_DECAY ** (done + 1)),
+                1 / (1 - _SQUARE_DECAY ** (done + 1)),
+            )
+            before, moments, step = moments, np.empty_like(moments), gradient
+            _adam(step, scale, rate, unbiased, before, moments)
         else:
-            step = gradient * self._rates[done]
+            step = gradient * (scale * rate)
         following = self._valid(vector - step)
         if not (math.isfinite(loss + norm) and np.isfinite(following).all()):
             self._diverged = True
@@ -134,7 +160,7 @@ class Trainer:
                 following = ahead
                 self._leaps.add(done)
         self._history[:, done] = loss, norm, alpha
-        self._state = _State(done + 1, following, vector, mean, square)
+        self._state = _State(done + 1, following, vector, moments)
         self._keep_snapshot()
 
     def _strength(self, vector: Floats) -> float:

@@ -82,11 +82,58 @@ def test_more_trials_than_lanes_and_trials_of_different_lengths():
     check_gradient(pw.PLRNN.random(2), data)
 
 
+LARGE_MODELS = {
+    "plrnn": pw.PLRNN.random(19, inputs=2),
+    "dense A": pw.PLRNN(0.1 * noise(7, 7), 0.1 * noise(7, 7, seed=1), noise(7)),
+    "shallow": pw.ShallowPLRNN.random(3, 50, inputs=1),
+    "narrow shallow": pw.ShallowPLRNN.random(17, 5),
+    "clipped shallow": pw.ShallowPLRNN.random(5, 13, clipped=True),
+    "dendritic": pw.DendriticPLRNN.random(9, 3, clipped=True),
+    "almost linear": pw.AlmostLinearRNN.random(13, 4),
+    "reservoir": pw.EchoStateNetwork.random(18, inputs=2, leak=0.6, density=0.1),
+    "held input": pw.PLRNN.random(9, inputs=4).with_input(noise(4)),
+    "readout": dataclasses.replace(pw.PLRNN.random(11), readout=noise(5, 11)),
+}
+
+
+@pytest.mark.parametrize("sequences", [1, 3, 7, 21])
+@pytest.mark.parametrize("name", LARGE_MODELS)
+def test_dense_matrices_in_any_number_of_lanes(name, sequences):
+    model, lengths = LARGE_MODELS[name], [41, *np.arange(1, sequences) % 9 + 2]
+    data = [
+        noise(length, 5 if name == "readout" else 3, seed=i) for i, length in enumerate(lengths)
+    ]
+    inputs = [noise(length, model.n_inputs) for length in lengths] if model.n_inputs else None
+    loss, gradient = pw.loss_and_gradient(model, data, 0.3, inputs=inputs, forcing_interval=2)
+    assert loss == pytest.approx(plain_loss(model, data, 0.3, 2, inputs), rel=1e-10)
+    for key, value in model.parameters.items():
+        direction = noise(*np.shape(value), seed=2)
+        moved = (model.replace({key: value + step * direction}) for step in (1e-7, -1e-7))
+        up, down = (plain_loss(other, data, 0.3, 2, inputs) for other in moved)
+        assert np.sum(gradient[key] * direction) == pytest.approx((up - down) / 2e-7, rel=1e-4)
+
+
+@pytest.mark.parametrize("free", [2, 100])
+def test_a_few_free_weights_of_a_dense_matrix(free):
+    model, data = pw.PLRNN.random(12), noise(2, 9, 12)
+    mask = np.arange(144).reshape(12, 12) >= free
+    _, full = pw.loss_and_gradient(model, data)
+    _, masked = pw.loss_and_gradient(model, data, frozen={"W": mask})
+    np.testing.assert_allclose(masked["W"], full["W"] * ~mask)
+
+
+def test_a_short_trial_does_not_overflow_beside_a_long_one():
+    model, data = pw.PLRNN([1e3], [[0]], [0]), [np.zeros((500, 1)), np.array([[1.0], [0.0]])]
+    loss, gradient = pw.loss_and_gradient(model, data, 0)
+    assert (loss, gradient["A"][0]) == pytest.approx((1e6 / 500, 2e3 / 500))
+
+
 def test_blocks_and_threads_change_nothing(monkeypatch):
-    model, data = pw.ShallowPLRNN.random(3, 6), noise(40, 30, 2)
-    expected = pw.loss_and_gradient(model, data, 0.6, forcing_interval=4)
-    monkeypatch.setattr(gradient_module, "_WEIGHTS_PER_BLOCK", 400)
+    model, data = pw.ShallowPLRNN.random(8, 20), noise(40, 30, 2)
     monkeypatch.setattr(gradient_module, "_WEIGHTS_WORTH_A_THREAD", 0)
+    monkeypatch.setenv("PLRNN_WIDGETS_THREADS", "1")
+    expected = pw.loss_and_gradient(model, data, 0.6, forcing_interval=4)
+    monkeypatch.setattr(gradient_module, "_COST_OF_A_BLOCK", 2000)
     monkeypatch.setenv("PLRNN_WIDGETS_THREADS", "3")
     np.testing.assert_equal(pw.loss_and_gradient(model, data, 0.6, forcing_interval=4), expected)
 

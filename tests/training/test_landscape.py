@@ -37,6 +37,28 @@ def test_parameters_that_multiply_each_other():
     check_pixels(pw.PLRNN.random(2, inputs=1).with_input(0), data, "C[0,0]", "s[0]")
 
 
+@pytest.mark.parametrize(
+    ("model", "first", "second"),
+    [
+        (pw.PLRNN.random(9), "W[0,1]", "W[8,0]"),
+        (pw.ShallowPLRNN.random(2, 20), "h2[3]", "W1[1,4]"),
+        (pw.EchoStateNetwork.random(7, leak=0.5), "leak", "W[2,2]"),
+    ],
+)
+def test_entries_of_dense_matrices(model, first, second):
+    check_pixels(model, np.random.default_rng(0).normal(size=(12, 2)), first, second)
+
+
+def test_long_data_are_scanned_in_parts_that_can_be_cancelled(monkeypatch):
+    normal, checks = np.random.default_rng(0).normal, []
+    monkeypatch.setattr("plrnn_widgets.training.landscape._COST_OF_A_CALL", 500)
+    monkeypatch.setattr("plrnn_widgets.training.landscape.checkpoint", lambda: checks.append(1))
+    model, data = pw.PLRNN.random(2, inputs=1), [normal(size=(n, 2)) for n in (3, 2, 90, 5, 40)]
+    inputs = [normal(size=(len(trial), 1)) for trial in data]
+    check_pixels(model, data, "A[0]", "h[1]", inputs=inputs, forcing_interval=3)
+    assert len(checks) > 20
+
+
 class PicklingExecutor(ThreadPoolExecutor):
     def submit(self, work, *arguments):
         return super().submit(pickle.loads(pickle.dumps(work)), *arguments)
