@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike, NDArray
 from plrnn_widgets.checks import Floats, frozen, real_array, whole_number, within_memory
 from plrnn_widgets.dynamics.flock import DIVERGED, UNDECIDED
 from plrnn_widgets.dynamics.scouting import Attractor, natural_scale
-from plrnn_widgets.dynamics.steppers import step_cost, tracer
 from plrnn_widgets.dynamics.survey import MAX_STEPS, Survey
 from plrnn_widgets.models.base import Model, require_model
 from plrnn_widgets.results import Result, counted
@@ -122,7 +121,7 @@ def sample_starts(model: Model, count: int, seed: int = 0) -> Floats:
         return directions * generator.uniform(0.1, 1, (count, 1))
     near = natural_scale(model) or 1.0
     with np.errstate(invalid="ignore"):
-        reach = np.abs(tracer(model)(np.zeros((1, model.size)), 48)[:, 0]).max(axis=1)
+        reach = np.abs(model.orbit(np.zeros(model.size), 48)).max(axis=1)
     far = min(np.nanmax(reach), 100 * near) if reach[-1] <= 1000 * near else near
     thresholds = model.form.h2 / np.maximum(np.abs(model.form.W2).max(axis=1), 1e-100)
     far = max(near, far, *np.sort(np.abs(thresholds))[len(thresholds) // 2 :][:1])
@@ -146,7 +145,7 @@ def find_attractors(
     Attractors(512 starts: 2-cycle RL, 3-cycle RLL)
     """
     if starts is None:
-        starts = int(np.clip(2e7 // step_cost(require_model(model)), 64, 512))
+        starts = int(np.clip(2e7 // require_model(model).stepper.cost, 64, 512))
     if np.ndim(starts) == 0:
         count, seed = whole_number("starts", starts), whole_number("seed", seed, 0)
         starts = sample_starts(require_model(model), count, seed)

@@ -7,8 +7,6 @@ from plrnn_widgets.checks import Floats
 from plrnn_widgets.dynamics.steppers import (
     advance_narrow,
     advance_planar,
-    step_cost,
-    tracer,
     tuned_weights,
 )
 from plrnn_widgets.dynamics.traps import Traps, find_traps
@@ -34,8 +32,7 @@ class Flock:
 
     def __init__(self, model: Model, bound: float) -> None:
         self.model, self.bound = model, bound
-        self.cost = step_cost(model)
-        self.trace = tracer(model)
+        self.cost = model.stepper.cost
         self._weights = tuned_weights(model)
 
     def follow(self, states: Floats, steps: int, traps: Traps) -> tuple[Labels, int]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from plrnn_widgets.checks import Floats, frozen, real_array, whole_number
-from plrnn_widgets.dynamics.steppers import DETUNING, planar_weights, step_cost, tracer
+from plrnn_widgets.dynamics.steppers import DETUNING, planar_weights
 from plrnn_widgets.dynamics.tangents import accumulate_growth, carrier, planar_growth
 from plrnn_widgets.models.base import Model, require_model
 from plrnn_widgets.parallel import checkpoint, progress
@@ -111,7 +111,7 @@ def lyapunov_spectrum(
         advance = _in_the_plane(model, state, basis, growth)
     else:
         advance = _in_general(model, state, basis, growth)
-    work = count * (step_cost(model) + count * size)
+    work = count * (model.stepper.cost + count * size)
     length = max(_WORK_PER_BLOCK // (work + 40), min(12, 1 + 10**9 // work))
     with progress("Lyapunov spectrum" if steps > 1000 * length else None, steps) as tick:
         for first, last in (0, transient), (transient, steps):
@@ -149,7 +149,7 @@ def _complete(basis: Floats) -> Floats:
 
 def _detuning(model: Model, z: Floats) -> float:
     """A factor for the weights. An orbit that starts exactly on a fixed point stays there."""
-    return 1.0 if (tracer(model)(z[None], 1)[1] == z).all() else DETUNING
+    return 1.0 if (model.step(z) == z).all() else DETUNING
 
 
 # Each of these returns a function that runs a block of inputs, changing z, basis and growth.

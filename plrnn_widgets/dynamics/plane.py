@@ -1,6 +1,7 @@
 """A plane in state space: what a picture of a larger network is projected on and sliced along."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -70,7 +71,11 @@ class Plane:
         if not (extent := np.abs(cloud - mean).max()):
             return cls(mean, np.eye(2, len(mean)), ("PC 1", "PC 2"))
         centred = (cloud - mean) / extent
-        directions = np.linalg.eigh(centred.T @ centred)[1].T[:-3:-1]
+        if len(cloud) < len(mean):  # the smaller of the two Gram matrices is enough
+            weights = np.linalg.eigh(centred @ centred.T)[1][:, :-3:-1]
+            directions = np.linalg.qr(centred.T @ weights)[0].T
+        else:
+            directions = np.linalg.eigh(centred.T @ centred)[1].T[:-3:-1]
         signs = np.sign(directions[[0, 1], np.abs(directions).argmax(axis=1)])
         return cls(mean, directions * signs[:, None], ("PC 1", "PC 2"))
 
@@ -85,7 +90,11 @@ class Plane:
         if states.shape[-1:] != (self.size,):
             raise ValueError(f"states must end in an axis of {self.size} units, got {states.shape}")
         with np.errstate(all="ignore"):
-            return (states - self.origin) @ np.linalg.pinv(self.directions)
+            return (states - self.origin) @ self._inverse
+
+    @cached_property
+    def _inverse(self) -> Floats:
+        return np.linalg.pinv(self.directions)
 
     def embed(self, x: ArrayLike, y: ArrayLike = 0.0) -> Floats:
         """The states at these coordinates, which are broadcast: shape (..., M)."""

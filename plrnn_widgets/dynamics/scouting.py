@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from plrnn_widgets.checks import Floats, frozen
-from plrnn_widgets.dynamics.cycle import Cycle, point_frame
+from plrnn_widgets.dynamics.cycle import Cycle, Patterns, point_frame
 from plrnn_widgets.dynamics.flock import DIVERGED, UNDECIDED, Flock
 from plrnn_widgets.dynamics.lyapunov import lyapunov_spectrum
 from plrnn_widgets.dynamics.solving import cycles_with, polish_cycle
 from plrnn_widgets.dynamics.steppers import DETUNING
-from plrnn_widgets.dynamics.traps import Traps, cloud_trap, cycle_trap
+from plrnn_widgets.dynamics.traps import Traps, cloud_trap, cycle_trap, ranges
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.models.networks import ShallowPLRNN
+from plrnn_widgets.parallel import slices
 from plrnn_widgets.results import Result
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 _NEUTRAL_GROWTH = 8.0  # over a whole sample, a log stretch below this is bounded, not exponential
 _LONGEST_WORD = 12
+_WORK_PER_LEG = 3_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -103,6 +105,12 @@ def _same(cycle: Cycle, other: Cycle) -> bool:
     return bool(np.abs(other.points - cycle.points[0]).max(axis=1).min() < 1e-6)
 
 
+def _packed(patterns: Patterns) -> tuple[bytes, int]:
+    """An itinerary as text to search in, and the bytes that each step takes."""
+    text = np.packbits(patterns, axis=1).tobytes() or bytes(len(patterns))
+    return text, len(text) // len(patterns)
+
+
 class Scout:
     """Follows single orbits for long enough to name their attractor and to trap it."""
 
@@ -119,12 +127,16 @@ class Scout:
         Older states get a longer look; at `age` 0 it is a glance for short cycles only.
         """
         length = min(max(2 * age, 8192), self._affordable) if age else 96
-        orbit = self._flock.trace(self._nudged(state[None]), length * 3 // 2)[-length:, 0]
-        if not np.abs(orbit).max() <= self._flock.bound:
+        if (orbit := self._settled_orbit(state, length)) is None:
             return None
-        cycle = self._cycle_by_itinerary(orbit) or self._cycle_by_return(orbit, 1e-9)
+        word = self._repeated_word(orbit)
+        cycle = (word is not None and self._cycle_with(word)) or self._cycle_by_return(orbit, 1e-9)
         if cycle is None:
-            return self._aperiodic(orbit, traps) if age else None
+            if not age:
+                return None
+            if not self._drifts(orbit):
+                return self._aperiodic(orbit, traps)
+            return self._slow_cycle(orbit) if word is None else None  # else it is passing through
         if cycle.stable:
             return self._periodic(cycle)
         size = max(self._scale, np.abs(cycle.points).max())
@@ -134,11 +146,20 @@ class Scout:
             return self._periodic(cycle)
         return self._after_collapse(state, length, traps) if age else None
 
+    def _settled_orbit(self, state: Floats, length: int) -> Floats | None:
+        """So many states of an orbit from beside `state`, after a transient. None if it diverges."""
+        parts = [self._nudged(state[None])[None]]
+        for leg in slices(length * 3 // 2, max(128, _WORK_PER_LEG // self._flock.cost)):
+            parts.append(self._model.orbit(parts[-1][-1], leg.stop - leg.start)[1:])
+            if not np.abs(parts[-1][-length:]).max() <= self._flock.bound:
+                return None
+        return np.concatenate(parts)[-length:, 0]
+
     def _attracts_from_one_side(self, cycle: Cycle, size: float) -> bool:
         """Whether some of the orbits that start beside the cycle stay near it and converge."""
         offsets = 1e-8 * size * self._generator.normal(size=(16, self._model.size))
         starts = cycle.points[0] + np.vstack([offsets, -offsets])
-        orbits = self._flock.trace(starts, cycle.period * (1 + 256 // cycle.period))
+        orbits = self._model.orbit(starts, cycle.period * (1 + 256 // cycle.period))
         misses = np.abs(orbits[:: cycle.period] - cycle.points[0]).max(axis=2)
         return bool(((misses.max(axis=0) < 1e-5 * size) & (misses[-1] < misses[0] / 10)).any())
 
@@ -149,9 +170,9 @@ class Scout:
         if self._model.form.smooth or not len(h2):
             return None
         flock = Flock(ShallowPLRNN(DETUNING * A, DETUNING * W1, W2, h1, h2), self._flock.bound)
-        orbit = flock.trace(self._nudged(state[None]), length * 3 // 2)[-length:, 0]
-        bounded = np.abs(orbit).max() <= flock.bound
-        found = bounded and Scout(flock, self._scale, [])._aperiodic(orbit, traps)
+        scout = Scout(flock, self._scale, [])
+        orbit = scout._settled_orbit(state, length)
+        found = orbit is not None and not self._drifts(orbit) and scout._aperiodic(orbit, traps)
         if not found or found[0].kind != "chaotic":
             return None
         return replace(found[0], model=self._model), found[1]
@@ -161,26 +182,28 @@ class Scout:
         sizes = np.where(states == 0, self._scale, np.abs(states))
         return states + 1e-6 * sizes * self._generator.normal(size=states.shape)
 
-    def _cycle_by_itinerary(self, orbit: Floats) -> Cycle | None:
-        """The cycle whose regions the end of the orbit repeats, long before the states do."""
+    def _repeated_word(self, orbit: Floats) -> Patterns | None:
+        """The regions that the end of the orbit repeats, long before its states do."""
         form = self._model.form
         if form.smooth:
             return None
         patterns = form.arguments(orbit[len(orbit) // 3 :]) > 0
-        width = max(1, -(-patterns.shape[1] // 8))
-        text = np.packbits(patterns, axis=1).tobytes() or bytes(len(patterns))
+        text, width = _packed(patterns)
         ending = text[len(patterns) // 2 * width :]
         place = text.rfind(ending, 0, len(text) - width)
         while place > 0 and place % width:
             place = text.rfind(ending, 0, place + len(ending) - 1)
         if place < 0:
             return None
-        period = (len(text) - len(ending) - place) // width
-        word = text[-period * width :]
+        return patterns[-((len(text) - len(ending) - place) // width) :]
+
+    def _cycle_with(self, patterns: Patterns) -> Cycle | None:
+        """The cycle with this itinerary, which is solved once for all its rotations."""
+        word, width = _packed(patterns)
         for solved, cycle in self._solved.items():
             if len(solved) == len(word) and (2 * solved).find(word) in range(0, len(word), width):
                 return cycle
-        found = cycles_with(self._model, [patterns[-period:]])
+        found = cycles_with(self._model, [patterns])
         return self._solved.setdefault(word, found[0] if found else None)
 
     def _cycle_by_return(self, orbit: Floats, tolerance: float) -> Cycle | None:
@@ -203,10 +226,8 @@ class Scout:
         return Attractor(self._model, points, "periodic", exponent, cycle, trap, points), None
 
     def _aperiodic(self, orbit: Floats, traps: Traps) -> Found | None:
-        """Accept an orbit that does not drift, from whose surroundings no other orbit leaves."""
+        """Accept an orbit without drift from whose surroundings no other orbit leaves."""
         model, length = self._model, len(orbit)
-        if self._drifts(orbit):
-            return self._slow_cycle(orbit)
         steps = min(length, 6000)
         spectrum = lyapunov_spectrum(model, orbit[0], steps, count=min(model.size, 3))
         growth = spectrum.exponents * steps
@@ -223,12 +244,12 @@ class Scout:
         entered = np.unique(fates[fates != UNDECIDED]).tolist()
         if DIVERGED in entered or (traps.patience[entered] == 1).any():
             return None
-        tails = self._flock.trace(escorts, length // count)
+        tails = self._model.orbit(escorts, length // count)
         if not np.abs(tails).max() <= self._flock.bound:
             return None
         gaps = np.abs(np.moveaxis(tails[:-1] - tails[-1], 2, 0), order="C").max(axis=0)
         if gaps.min() < 1e-11 * np.abs(tails).max():
-            tail = self._flock.trace(tails[-1:, gaps.min(axis=0).argmin()], length // 8)[:, 0]
+            tail = self._model.orbit(tails[-1:, gaps.min(axis=0).argmin()], length // 8)[:, 0]
             if (cycle := self._cycle_by_return(tail, 1e-9)) and cycle.stable:
                 return self._periodic(cycle)
 
@@ -268,10 +289,8 @@ class Scout:
 
     def _drifts(self, orbit: Floats) -> bool:
         """Whether some unit's range has moved, shrunk or grown between the start and the end."""
-        units, third = np.ascontiguousarray(orbit.T), len(orbit) // 3
-        early, late = units[:, :third], units[:, -third:]
-        low = np.array([early.min(axis=1), late.min(axis=1)])
-        high = np.array([early.max(axis=1), late.max(axis=1)])
+        third = len(orbit) // 3
+        low, high = np.stack([ranges(orbit[:third]), ranges(orbit[-third:])], axis=1)
         shared, whole = high.min(axis=0) - low.max(axis=0), high.max(axis=0) - low.min(axis=0)
         return bool(((shared < 0.1 * whole) & (whole > 1e-6 * whole.max())).any())
 

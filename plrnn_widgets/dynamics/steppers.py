@@ -8,44 +8,20 @@ from plrnn_widgets.checks import Floats
 from plrnn_widgets.jit import kernel
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.models.form import Form
-from plrnn_widgets.models.panels import Panels, fill_panel_orbits
+from plrnn_widgets.models.panels import Panels
 from plrnn_widgets.models.stepping import Wiring
-from plrnn_widgets.parallel import checkpoint, slices
 
 DETUNING = 1 - 1e-14  # takes weights off the round numbers with which chaotic orbits collapse
 
-_WEIGHTS_PER_BLOCK = 30_000_000
 _PICKED_UNITS = [[], [[1]], [[1, 0]], [[0, 1]], [[1, 0], [0, 1]]]  # W2 where relu acts on z itself
 
 
 def step_cost(model: Model) -> int:
-    """About the number of operations in one step of one state."""
-    form = model.form
-    weights = sum(np.count_nonzero(part != 0) for part in (*form[:3], form.C, form.C2))
-    return int(weights) + 2 * model.size + model.n_inputs + len(form.h2)
+    return model.stepper.cost
 
 
 def prefers_panels(model: Model) -> bool:
-    """Whether there are weights enough to repay the packing and compiling of panels."""
-    return step_cost(model) > (400 if model.size > 3 else 1000)
-
-
-def tracer(model: Model) -> Callable[[Floats, int], Floats]:
-    """`model.orbit` for a few starts (n, M) at zero input, quick for a large network too."""
-    if not prefers_panels(model):
-        return model.orbit
-    weights, cost = Panels.of(model.form), step_cost(model)
-
-    def trace(starts: Floats, steps: int) -> Floats:
-        orbits, panels = np.empty((steps + 1, *starts.shape)), weights.with_room(len(starts))
-        orbits[0] = starts
-        for block in slices(steps, 1 + _WEIGHTS_PER_BLOCK // (cost * max(4, len(starts)))):
-            checkpoint()
-            silence = np.zeros((block.stop - block.start, 0))
-            fill_panel_orbits(panels, silence, orbits[block.start : block.stop + 1])
-        return orbits
-
-    return trace
+    return model.stepper.prefers_panels
 
 
 def prefers_matrices(model: Model) -> bool:
@@ -102,8 +78,8 @@ def tuned_weights(
         return planar, None, None, None
     if model.size <= 3 and model.piecewise_linear:
         return None, _narrow_weights(model.form), None, None
-    if prefers_panels(model):
-        return None, None, None, Panels.of(model.form)
+    if model.stepper.prefers_panels:
+        return None, None, None, model.stepper.panels
     return None, None, model.wiring, None
 
 

@@ -13,7 +13,6 @@ from plrnn_widgets.dynamics.cycle import Cycle, Patterns, spell
 from plrnn_widgets.dynamics.cycles import Cycles, find_cycles
 from plrnn_widgets.dynamics.lyapunov import LyapunovSpectrum, lyapunov_spectrum
 from plrnn_widgets.dynamics.scouting import Attractor
-from plrnn_widgets.dynamics.steppers import step_cost
 from plrnn_widgets.models.base import Model, require_model
 from plrnn_widgets.results import Result, counted
 
@@ -166,7 +165,7 @@ def _spectrum(attractor: Attractor, work: float) -> LyapunovSpectrum:
             return LyapunovSpectrum(frozen(exponents), cycle.period)
     count = model.size if model.size <= _WHOLE_SPECTRUM_UP_TO else 16
     most = 200_000 if cycle is None else 2000
-    steps = int(np.clip(work / (count * (step_cost(model) + count * model.size)), 1000, most))
+    steps = int(np.clip(work / (count * (model.stepper.cost + count * model.size)), 1000, most))
     return lyapunov_spectrum(model, attractor.points[0], steps, count=count)
 
 

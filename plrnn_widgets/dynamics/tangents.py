@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats
-from plrnn_widgets.dynamics.steppers import prefers_panels
 from plrnn_widgets.jit import kernel
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.models.panels import Panels, finish_step
@@ -33,10 +32,11 @@ Carrier = tuple[Wires, None] | tuple[None, Panels]
 
 def carrier(model: Model, count: int, detuning: float = 1.0) -> Carrier:
     """The first two arguments of `carry` for `count` vectors, with the weights times `detuning`."""
-    if prefers_panels(model):
-        form = model.form
-        detuned = form._replace(A=detuning * form.A, W1=detuning * form.W1)
-        return None, Panels.of(detuned, 1 + count)
+    if model.stepper.prefers_panels:
+        panels = model.stepper.panels.with_room(1 + count)
+        return None, panels if detuning == 1 else panels._replace(
+            outer=panels.outer.times(detuning)
+        )
     wiring = model.wiring._replace(weights=detuning * model.wiring.weights)
     return Wires(wiring, np.zeros(wiring.signals), np.zeros((wiring.signals, count))), None
 

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from plrnn_widgets.checks import Floats
 from plrnn_widgets.dynamics.cycle import Cycle
 from plrnn_widgets.dynamics.plane import Plane
-from plrnn_widgets.dynamics.steppers import step_cost
 from plrnn_widgets.dynamics.tangents import Wires, carrier, carry
 from plrnn_widgets.jit import kernel
 from plrnn_widgets.models.base import Model
@@ -81,7 +80,7 @@ def cycle_trap(model: Model, cycle: Cycle, scale: float) -> Traps:
     else:
         displacements = np.random.default_rng(0).normal(size=(size, 8)).T.copy()
     phases = np.arange(0, period, min(-(-period // _BALLS), 13))
-    work = step_cost(model) * len(displacements) * len(phases)
+    work = model.stepper.cost * len(displacements) * len(phases)
     horizon = int(np.clip(_RADIUS_WORK / work, 2 * period + 64, 20 * period + 50_000))
     weights, states = carrier(model, len(displacements)), np.array(points)
     silence, gains = np.zeros((1, model.n_inputs)), np.zeros(len(form.h2))
@@ -140,7 +139,7 @@ def cloud_trap(cloud: Floats) -> Traps:
         neighbours = owners[cell[held_out]]
         if np.mean(neighbours >= 0) >= 0.8:
             break
-    low, high = np.ascontiguousarray(cloud.T).min(axis=1), np.ascontiguousarray(cloud.T).max(axis=1)
+    low, high = ranges(cloud)
     extent = (high - low).max()
     gaps = ((cloud[held_out] - cloud[neighbours]) / extent)[neighbours >= 0]
     distances = np.sort(np.linalg.norm(gaps, axis=1))
@@ -155,10 +154,17 @@ def cloud_trap(cloud: Floats) -> Traps:
     return _one_trap(finest / 2**shift, box, patience, cells.reshape(side, side), centres, radii)
 
 
+def ranges(states: Floats) -> Floats:
+    """The least and the greatest value of each unit in states (n, M), shape (2, M)."""
+    ordered = np.asfortranarray(states) if states.shape[1] < 16 else states  # NumPy wants long runs
+    return np.array([ordered.min(axis=0), ordered.max(axis=0)])
+
+
 def _directions(states: Floats) -> Floats:
     if states.shape[1] <= 2:
         return np.eye(2, states.shape[1])
-    return Plane.of_principal_components(states).directions
+    sample = states[:: 1 + len(states) // 200] if states.shape[1] > 200 else states
+    return Plane.of_principal_components(sample).directions
 
 
 def _frame(states: Floats, directions: Floats, side: int) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 
 from plrnn_widgets.checks import Floats
 from plrnn_widgets.jit import kernel
+from plrnn_widgets.lanes import lane_rows
 from plrnn_widgets.models.form import Form
 from plrnn_widgets.models.stepping import tanh
 from plrnn_widgets.models.tiles import GROUPS, LANES, Indices, Tiles, multiply, padded
@@ -54,8 +55,7 @@ class Panels(NamedTuple):
     def with_room(self, vectors: int) -> Self:
         """The same weights with a fresh work space for so many vectors. Each thread needs one."""
         count, width = -(-vectors // LANES), LANES * self.signals
-        memory = np.zeros(count * width + 8)
-        aligned = memory[-memory.ctypes.data // 8 % 8 :][: count * width]
+        aligned = lane_rows(count * self.signals, LANES)
         lists = np.empty((GROUPS, self.first_output + 1), np.uint32)
         return self._replace(groups=aligned.reshape(count, width), lists=lists)
 

@@ -10,13 +10,13 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats
 from plrnn_widgets.jit import kernel
+from plrnn_widgets.lanes import CONTRACT, QUAD, intrinsic, repeated, vector_type
 
-LANES = 4  # vectors in a group. Entry i of vector j lies at LANES * i + j
+LANES = QUAD  # vectors in a group. Entry i of vector j lies at LANES * i + j
 ROWS = 6  # of the matrix in a tile. For two groups, their sums fill twelve registers
 
 GROUPS = 8  # that share one pass over the weights, and stay in the second cache meanwhile
@@ -64,6 +64,9 @@ class Tiles(NamedTuple):
             np.concatenate(columns).astype(np.uint32),
         )
 
+    def times(self, factor: float) -> Self:
+        return self._replace(scattered=factor * self.scattered, full=factor * self.full)
+
 
 def _tiled(blocks: list[Any], dtype: Any) -> NDArray[Any]:
     height, width = len(blocks[0]), sum(block.shape[1] for block in blocks)
@@ -98,9 +101,9 @@ def multiply(tiles: Tiles, groups: Floats, target: int, lists: Indices) -> None:
                     _multiply_tile(weights, columns, listed, (batch[pair],), row)
 
 
-# numba vectorises loops only, and keeps no vector in a register across one. So these two emit LLVM.
+# These two emit LLVM, which unrolls a tile's sums for any number of groups and compiles quickly.
 
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+_VECTOR = vector_type(LANES)
 _INDEX = ir.IntType(64)
 
 
@@ -157,14 +160,11 @@ def _multiply_tile(
 
         def add(row: int, tile: Any, place: Any, column: Any) -> None:
             weight = builder.load(builder.gep(tile.data, [in_tile(place, row)]))
-            weight = builder.insert_element(_VECTOR(None), weight, _INDEX(0))
-            weight = builder.shuffle_vector(
-                weight, weight, ir.VectorType(ir.IntType(32), LANES)(None)
-            )
+            weight = repeated(builder, weight, LANES)
             for start, total in zip(starts, sums[row], strict=True):
                 lanes = builder.load(_entry(builder, start, column), align=8)
-                term = builder.fmul(weight, lanes, flags=["contract"])
-                builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
+                term = builder.fmul(weight, lanes, flags=CONTRACT)
+                builder.store(builder.fadd(builder.load(total), term, flags=CONTRACT), total)
 
         with cgutils.for_range(builder, builder.extract_value(scattered.shape, 0)) as loop:
             for row in range(ROWS):

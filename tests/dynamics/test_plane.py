@@ -35,3 +35,12 @@ def test_degenerate_planes_are_refused():
         Plane([0, 0], [[1, 1], [2, 2]])
     with pytest.raises(ValueError, match="unit 1 twice"):
         Plane.of_units(3, 1, 1)
+
+
+@pytest.mark.parametrize("count", [2, 5, 40])
+def test_principal_components_of_few_states_in_many_dimensions(count):
+    states = np.random.default_rng(0).normal(size=(count, 30))
+    directions = Plane.of_principal_components(states).directions
+    expected = np.linalg.svd(states - states.mean(axis=0))[2][: min(2, count - 1)]
+    np.testing.assert_allclose(directions @ directions.T, np.eye(2), atol=1e-12)
+    np.testing.assert_allclose(np.abs((directions @ expected.T).diagonal()), 1)
