@@ -18,10 +18,16 @@ from plrnn_widgets.widgets.base import Note, View, controls, set_visible
 from plrnn_widgets.widgets.canvas import Key, padded_range
 from plrnn_widgets.widgets.layers import Range
 from plrnn_widgets.widgets.palette import category_colour
-from plrnn_widgets.widgets.portrait_geometry import flatten
+from plrnn_widgets.widgets.portrait_geometry import flatten, near_view
 from plrnn_widgets.widgets.portrait_picture import PortraitPicture
-from plrnn_widgets.widgets.portrait_scene import Scene, default_resolution, develop
-from plrnn_widgets.widgets.runner import SCREEN, Ladder
+from plrnn_widgets.widgets.portrait_scene import (
+    Scene,
+    basin_ladder,
+    develop,
+    glimpse,
+    growing_orbit,
+)
+from plrnn_widgets.widgets.runner import SCREEN
 
 _COMPONENTS = -1  # in the axis choosers, beside the units' numbers
 
@@ -150,11 +156,11 @@ class PhasePortrait(View):
         set_visible(self.symbol, symbols > 0)
         set_visible(self.virtual, model.piecewise_linear)
         set_visible(self.manifolds, model.size == 2)
-        coarsest = 64 if model.size <= 2 else 12
-        self._ladder = Ladder(self._resolution or default_resolution(model), coarsest)
+        self._ladder = basin_ladder(model, self._resolution)
         self._kind = _kind(self.live.model)
         self._scene: Any = Scene(model, units and tuple(map(int, units)), **view)
         self._shown: Any = None
+        self._accepted: Any = None  # the last scene on show that was more than a glimpse
         self._develop(self._scene)
         self._request_orbit()
 
@@ -186,12 +192,22 @@ class PhasePortrait(View):
 
     def _develop(self, scene: Scene) -> None:
         self._scene, ladder = scene, self._ladder
-        known = None if self._shown is None else self._shown.cycles
+        known = self._accepted and self._accepted.cycles
         self.cancel("overlays")
-        self.request(lambda: develop(scene, self.max_period, ladder, known), self._draw)
+        self.request(lambda: develop(scene, self.max_period, ladder, known), self._accept)
+        self.request(lambda: glimpse(scene), self._draw, "glimpse")
+
+    def _accept(self, scene: Scene) -> None:
+        self.cancel("glimpse")
+        before, self._accepted, self._scene = self._accepted, scene, scene
+        self._draw(scene)
+        if before is None or any(
+            getattr(before, part) is not getattr(scene, part) for part in ("cycles", "xlim", "ylim")
+        ):
+            self._request_overlays()
 
     def _draw(self, scene: Any) -> None:
-        before, self._scene, self._shown, self.result = self._shown, scene, scene, scene.basins
+        before, self._shown, self.result = self._shown, scene, scene.basins
         new_plane = before is None or before.plane is not scene.plane
         if new_plane or self.plot.view != (scene.xlim, scene.ylim):
             self.plot.set_view(scene.xlim, scene.ylim, home=new_plane)
@@ -200,14 +216,12 @@ class PhasePortrait(View):
             self.plot.set_labels(*(("zₜ", "zₜ₊₁") if scene.model.size == 1 else scene.plane.labels))
             self._draw_highlight()
             self._request_orbit()
-        if before is None or any(
-            getattr(before, part) is not getattr(scene, part) for part in ("cycles", "xlim", "ylim")
-        ):
-            self._request_overlays()
+        if scene.trails is not None:
+            self.picture.show_overlays(scene, None, None)
         self._show_note()
 
     def _show_note(self) -> None:
-        scene, lines = self._scene, []
+        scene, lines = self._shown, []
         if scene.model.size > 2 and scene.basins is not None:
             count = len(scene.basins.x)
             lines.append(f"Basins: {count}×{count} starts on the slice {_where(scene)}.")
@@ -253,7 +267,7 @@ class PhasePortrait(View):
             self.cancel("orbit")
             self._draw_orbit(None)
         else:
-            self.request(lambda: [model.orbit(start, steps)], self._draw_orbit, "orbit")
+            self.request(lambda: growing_orbit(model, start, steps), self._draw_orbit, "orbit")
 
     def _draw_orbit(self, orbit: Any) -> None:
         self.orbit, scene = orbit, self._shown
@@ -267,9 +281,7 @@ class PhasePortrait(View):
             self.marker.clear()
             return
         points = flatten(scene.plane, orbit)
-        limits = np.array([scene.xlim, scene.ylim])
-        near = (np.abs(points - limits.mean(axis=1)) < 100 * np.diff(limits).ravel()).all(axis=1)
-        self.picture.show_orbit(scene, np.where(near[:, None], orbit, np.nan))
+        self.picture.show_orbit(scene, near_view(scene.plane, orbit, scene.xlim, scene.ylim))
         self.marker.show(*points[0])
         columns = points.T[: scene.model.size]
         colours = [category_colour(index) for index in range(len(columns))]

@@ -1,6 +1,5 @@
 """The shapes in a phase portrait, and the choice of a first view."""
 
-import functools
 from collections.abc import Iterable
 from typing import Any
 
@@ -29,14 +28,18 @@ def path(plane: Plane, states: Floats) -> Floats:
     return np.column_stack([doubled[:-1], doubled[1:]])
 
 
-@functools.lru_cache(maxsize=4)
+def near_view(plane: Plane, states: Floats, xlim: Range, ylim: Range) -> Floats:
+    """The states (n, M), with NaN for those too far outside the view to draw a line to."""
+    limits = np.array([xlim, ylim])
+    offsets = np.abs(flatten(plane, states) - limits.mean(axis=1))
+    return np.where((offsets < 100 * np.diff(limits).ravel()).all(axis=1)[:, None], states, np.nan)
+
+
 def flow(attractor: Any) -> Floats | None:
     """An orbit on the attractor, if its steps are small enough to join up as a line."""
-    model, points = attractor.model, attractor.points
-    step = np.abs(model.step(points[:16]) - points[:16]).max(axis=1).mean()
-    if step > 0.05 * np.ptp(points, axis=0).max():
-        return None
-    return model.orbit(points[0], min(3000, 10**8 // len(model.wiring.weights)))
+    orbit = attractor.cloud[: min(3000, len(attractor.points))]
+    steps = np.abs(np.diff(orbit[:65], axis=0)).max(axis=1)
+    return orbit if steps.mean() <= 0.05 * np.ptp(orbit, axis=0).max() else None
 
 
 def graph(model: Model, xlim: Range) -> Floats:
@@ -73,9 +76,13 @@ def landmarks(model: Model, attractors: Iterable[Any], cycles: Iterable[Any]) ->
 
 def principal_plane(model: Model, states: Floats) -> Plane:
     """The principal components of the landmarks, or, if they span no plane, of transients too."""
+    large = model.size > 256  # so a sample has to do
+    states = states[:: 1 + large * len(states) // 256]
     if np.linalg.matrix_rank(states[:64] - states[0]) >= 2:
         return Plane.of_principal_components(states)
-    transients = model.orbit(sample_starts(model, 16), 30)[5:].reshape(-1, model.size)
+    transients = model.orbit(sample_starts(model, 16), 30)[5 :: 1 + 4 * large].reshape(
+        -1, model.size
+    )
     transients = transients[(np.abs(transients) < 1e100).all(axis=1)]
     weight = max(1, len(transients) // len(states))
     spread = Plane.of_principal_components(np.vstack([transients, states.repeat(weight, axis=0)]))

@@ -9,7 +9,7 @@ from plrnn_widgets.dynamics.basins import UNDECIDED
 from plrnn_widgets.widgets import palette
 from plrnn_widgets.widgets.canvas import Canvas, Key
 from plrnn_widgets.widgets.layers import Points
-from plrnn_widgets.widgets.portrait_geometry import borders, flatten, flow, graph, path
+from plrnn_widgets.widgets.portrait_geometry import borders, flatten, flow, graph, near_view, path
 from plrnn_widgets.widgets.portrait_scene import Scene
 
 _MOST_MARKERS = 300
@@ -30,6 +30,8 @@ class PortraitPicture:
         self.graph = canvas.curves(width=2.4)
         self.stable_manifolds = canvas.curves(width=0.9, opacity=0.8)
         self.unstable_manifolds = canvas.curves(width=1.8, style="dotted")
+        self.trails = canvas.curves(palette.GREY, 1)
+        self.trail_ends = canvas.points(palette.GREY, size=24)
         self.loops = canvas.curves(width=1.1)
         self.highlight = canvas.curves(width=2)
         self.orbit = canvas.curves(width=1, opacity=0.55)
@@ -47,8 +49,15 @@ class PortraitPicture:
         self._keys: dict[str, list[Key]] = {"scene": [], "overlays": []}
 
     def show(self, scene: Any) -> None:
-        self._keep_colours(scene.attractors or ())
-        keys = [*self._show_basins(scene), *self._show_cycles(scene), *self._show_lines(scene)]
+        if scene.attractors is not None:  # the colours outlast a glimpse
+            self._keep_colours(scene.attractors)
+        pairs = list(zip(scene.attractors or (), self.colours, strict=False))
+        keys = [
+            *self._show_basins(scene, pairs),
+            *self._show_cycles(scene, pairs),
+            *self._show_trails(scene),
+            *self._show_lines(scene),
+        ]
         self._set_keys("scene", keys)
 
     def show_overlays(self, scene: Any, virtual: Any, manifolds: Any) -> None:
@@ -88,18 +97,17 @@ class PortraitPicture:
             colours[index] = colours[index] or palette.attractor_colour(attractor.period, colours)
         self._attractors, self.colours = attractors, colours
 
-    def _show_basins(self, scene: Any) -> list[Key]:
+    def _show_basins(self, scene: Any, pairs: list[Any]) -> list[Key]:
         basins = scene.basins
         if basins is None:
             self.basins.clear()
-            named = zip(self._attractors[:_MOST_NAMED], self.colours, strict=False)
-            return [Key(attractor.name, colour, "●") for attractor, colour in named]
+            return [Key(attractor.name, colour, "●") for attractor, colour in pairs[:_MOST_NAMED]]
         cycle = 25 * len(palette.CATEGORIES)  # a picture has 256 colours, and the spare ones repeat
         labels = basins.labels
         if len(self.colours) > cycle:
             labels = np.where(labels < 0, labels, labels % cycle)
         faded = [palette.UNDECIDED, palette.faded(palette.DIVERGED, _PALE)]
-        for attractor, colour in zip(self._attractors, self.colours, strict=True):
+        for attractor, colour in pairs:
             plain = scene.model.size == 2 and _is_marked(attractor)
             faded.append(palette.faded(colour, palette.WASH if plain else _PALE))
         self.basins.show(labels - UNDECIDED, faded, scene.xlim, scene.ylim)
@@ -118,13 +126,12 @@ class PortraitPicture:
             outcomes.append(("undecided", basins.undecided, palette.INK, "□"))
         return [Key(f"{name}: {_percent(share)}", *look) for name, share, *look in outcomes]
 
-    def _show_cycles(self, scene: Any) -> list[Key]:
-        pairs = list(zip(self._attractors, self.colours, strict=True))
+    def _show_cycles(self, scene: Any, pairs: list[Any]) -> list[Key]:
         stable = [(each.points, colour) for each, colour in pairs if _is_marked(each)]
         clouds = [(each, colour) for each, colour in pairs if not _is_marked(each)]
         drawn = {each.cycle.key for each, _ in pairs if each.cycle is not None}
         unstable, continua = [], []
-        for cycle in scene.cycles:
+        for cycle in scene.cycles or ():
             look = cycle.points, palette.period_colour(cycle.period)
             if cycle.ends is not None:
                 continua += [
@@ -156,19 +163,28 @@ class PortraitPicture:
         lines = [(_loop(scene, p), c) for p, c in stable if scene.model.size == 1 and len(p) > 1]
         dots = []
         for attractor, colour in clouds:
-            points = flatten(scene.plane, attractor.points)
             if scene.model.size == 1:
                 lines.append((path(scene.plane, attractor.points[:60]), colour))
             elif (orbit := flow(attractor)) is not None:
                 lines.append((path(scene.plane, orbit), colour))
             else:
-                dots.append((points, colour))
+                dots.append((flatten(scene.plane, attractor.points), colour))
         self.loops.show([line for line, _ in lines], [colour for _, colour in lines])
         if dots:
             points, colours = zip(*dots, strict=True)
             self.clouds.show_dots(points, colours, scene.xlim, scene.ylim, (260, 260))
         else:
             self.clouds.clear()
+
+    def _show_trails(self, scene: Any) -> list[Key]:
+        orbits = [] if scene.trails is None else scene.trails.swapaxes(0, 1)
+        lines = [
+            path(scene.plane, near_view(scene.plane, z, scene.xlim, scene.ylim)) for z in orbits
+        ]
+        self.trails.show(lines)
+        self.trail_ends.show(self._in_view(scene, scene.trails[-1]) if lines else [])
+        text = f"first {len(orbits[0]) - 1} steps of {len(lines)} orbits" if lines else ""
+        return [Key(f"{text} (looking for attractors)", palette.GREY, "―")] * bool(lines)
 
     def _show_lines(self, scene: Any) -> list[Key]:
         model, cobweb = scene.model, scene.model.size == 1

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from plrnn_widgets.dynamics.attractors import find_attractors
+from plrnn_widgets.checks import Floats
+from plrnn_widgets.dynamics.attractors import find_attractors, sample_starts
 from plrnn_widgets.dynamics.basins import Basins, find_basins
+from plrnn_widgets.dynamics.cycle import with_multipliers
 from plrnn_widgets.dynamics.cycles import Cycles, find_cycles
 from plrnn_widgets.dynamics.fixed_points import slow_points
 from plrnn_widgets.dynamics.plane import Plane
@@ -18,6 +20,9 @@ from plrnn_widgets.widgets.runner import Ladder, rest
 
 _FIRST_BUDGET = 0.003  # nominal seconds of cycle search before the first picture
 _FULL_BUDGET = 0.25
+_QUICK_WORK = 1e8  # weights × states × steps that take a few milliseconds
+_TRAILS = 8
+_LARGE = 50  # units, from which a glimpse always comes first
 _LARGEST_WITH_SLOW_POINTS = 12
 
 
@@ -35,17 +40,58 @@ class Scene:
     basins: Basins | None = None
     slow: Any = None
     deepened: bool = False
+    trails: Floats | None = None  # (steps, starts, M): in a glimpse, all that is known
+
+    @property
+    def framed(self) -> bool:
+        return None not in (self.plane, self.xlim, self.ylim)
 
     def for_model(self, model: Model) -> "Scene":
         """The same view of another model."""
         return Scene(model, self.units, self.plane, self.xlim, self.ylim)
 
 
-def default_resolution(model: Model) -> int:
-    """512 in the plane. A larger network gets as many starts as its weights allow."""
+def basin_ladder(model: Model, resolution: int | None) -> Ladder:
+    """By default up to 512 in the plane, and as many starts as the weights allow elsewhere."""
+    side = model.stepper.cost**-0.5
     if model.size <= 2:
-        return 512
-    return int(np.clip(2000 / max(1, len(model.wiring.weights)) ** 0.5, 8, 384))
+        full, coarsest = np.clip([20_000 * side, 600 * side], [64, 12], [512, 64])
+        return Ladder(resolution or int(full), int(coarsest))
+    return Ladder(resolution or int(np.clip(2000 * side, 8, 384)), 12)
+
+
+def glimpse(scene: Scene) -> Iterator[Scene]:
+    """A stand-in for when `develop` is slow to start: the first steps of a few orbits.
+
+    It holds back for as long as a model of this size usually takes, so as not to flicker.
+    """
+    model = scene.model
+    rest(0.07 if model.size <= 2 else 0.035 if model.size < _LARGE else 0)
+    if scene.framed and scene.attractors is not None:
+        yield replace(scene, basins=None)
+        return
+    if scene.framed:
+        assert scene.plane is not None
+        angles = 2 * np.pi * (np.arange(_TRAILS) + 0.5) / _TRAILS
+        limits = np.array([scene.xlim, scene.ylim])
+        ring = 0.4 * np.diff(limits) * [np.cos(angles), np.sin(angles)]
+        starts = scene.plane.embed(*(limits.mean(axis=1, keepdims=True) + ring))
+    else:
+        starts = sample_starts(model, _TRAILS)
+    steps = int(np.clip(_QUICK_WORK / (_TRAILS * model.stepper.cost), 4, 60))
+    trails = model.orbit(starts, steps)
+    if not scene.framed:
+        states = trails[::4].reshape(-1, model.size)
+        scene = _framed(scene, states[np.abs(states).max(axis=1) <= 10 * np.abs(starts).max()])
+    yield Scene(model, scene.units, scene.plane, scene.xlim, scene.ylim, trails=trails)
+
+
+def growing_orbit(model: Model, start: Floats, steps: int) -> Iterator[Floats]:
+    """The orbit of `start`, after its beginning alone if the whole takes a while."""
+    quick = 1 + int(_QUICK_WORK / (4 * model.stepper.cost))
+    if steps > 3 * quick:
+        yield model.orbit(start, quick)
+    yield model.orbit(start, steps)
 
 
 def develop(scene: Scene, max_period: int, ladder: Ladder, known: Any) -> Iterator[Scene]:
@@ -54,13 +100,15 @@ def develop(scene: Scene, max_period: int, ladder: Ladder, known: Any) -> Iterat
     `known` holds the cycles of a similar model, from which the search starts.
     """
     model = scene.model
+    if model.size >= _LARGE:
+        rest(0.06)
     if scene.cycles is None:
         scene = replace(scene, cycles=_cycles(model, max_period, _FIRST_BUDGET, known))
-    unframed = None in (scene.plane, scene.xlim, scene.ylim)
+    unframed = not scene.framed
     if scene.attractors is None and (unframed or model.size > 2):
         scene = replace(scene, attractors=find_attractors(model, 64).attractors)
     if unframed:
-        scene = _framed(scene)
+        scene = _framed(scene, landmarks(model, scene.attractors or (), scene.cycles or ()))
     if model.size > 2:  # its basins take a while
         yield replace(scene, basins=None)
         if unframed:
@@ -81,7 +129,9 @@ def develop(scene: Scene, max_period: int, ladder: Ladder, known: Any) -> Iterat
 
 
 def _cycles(model: Model, max_period: int, budget: float, known: Any) -> Cycles:
-    return find_cycles(model, max_period, budget=budget, known=known or ())
+    """With their multipliers, which would hold up every widget if drawing had to find them."""
+    cycles = find_cycles(model, max_period, budget=budget, known=known or ())
+    return replace(cycles, cycles=tuple(with_multipliers(cycles)))
 
 
 def _deepened(scene: Scene, max_period: int) -> Scene:
@@ -93,9 +143,9 @@ def _deepened(scene: Scene, max_period: int) -> Scene:
     )
 
 
-def _framed(scene: Scene) -> Scene:
+def _framed(scene: Scene, states: Floats) -> Scene:
+    """The scene with whatever it lacks of a view that holds these states."""
     model, plane = scene.model, scene.plane
-    states = landmarks(model, scene.attractors or (), scene.cycles or ())
     if plane is None and scene.units is None:
         plane = principal_plane(model, states)
     elif plane is None and scene.units is not None:

@@ -1,8 +1,11 @@
+import threading
+
 import numpy as np
 import pytest
 
 import plrnn_widgets as pw
 from plrnn_widgets.dynamics.plane import Plane
+from plrnn_widgets.widgets import portrait_scene
 from plrnn_widgets.widgets.palette import period_colour
 from plrnn_widgets.widgets.portrait_geometry import borders
 
@@ -93,6 +96,40 @@ def test_every_class_can_be_shown_and_reproduced(random_model):
     again.wait()
     np.testing.assert_array_equal(again.result.labels, portrait.result.labels)
     np.testing.assert_array_equal(again.orbit, portrait.orbit)
+
+
+@pytest.mark.parametrize("size", [1, 2, 60])
+def test_a_slow_picture_is_preceded_by_orbits_of_the_new_model(size, monkeypatch):
+    portrait = ready(pw.PLRNN(np.full(size, 0.5), np.zeros((size, size)), np.ones(size)))
+    colours, released, search = portrait.picture.colours, threading.Event(), pw.find_cycles
+
+    def slow_search(*arguments, **options):
+        released.wait(60)
+        return search(*arguments, **options)
+
+    monkeypatch.setattr(portrait_scene, "find_cycles", slow_search)
+    portrait.live.set({"h[0]": 1.01})
+    portrait._runners["glimpse"].wait()
+    limit = np.r_[2.02, np.full(size - 1, 2.0)]
+    assert portrait.result is None
+    assert not portrait.picture.basins.mark.visible
+    assert not len(marked(portrait.picture.stable))
+    assert "first 60 steps of 8 orbits (looking for attractors)" in legend(portrait)
+    np.testing.assert_allclose(
+        marked(portrait.picture.trail_ends)[:, 0], portrait.plane.project(limit)[0]
+    )
+    released.set()
+    portrait.wait()
+    assert not portrait.picture.trails.mark.visible
+    assert portrait.picture.colours == colours
+    np.testing.assert_allclose(portrait.result.attractors[0].points, [limit])
+
+
+def test_a_long_orbit_of_a_large_network_comes_in_two_parts():
+    model, start = pw.EchoStateNetwork.random(200), np.ones(200)
+    beginning, whole = portrait_scene.growing_orbit(model, start, 2000)
+    assert (whole == model.orbit(start, 2000)).all()
+    assert (beginning == whole[: len(beginning)]).all()
 
 
 def test_choosing_units_changes_the_slice():
