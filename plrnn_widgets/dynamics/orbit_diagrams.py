@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from plrnn_widgets.checks import Floats, frozen, real_array, whole_number, within_memory
+from plrnn_widgets.checks import Floats, Integers, frozen, real_array, whole_number, within_memory
 from plrnn_widgets.dynamics.attractors import read_starts, sample_starts
-from plrnn_widgets.dynamics.orbit_rows import NEUTRAL, Integers, Rows, Run, observe, without_repeats
+from plrnn_widgets.dynamics.carrying import carried_starts
+from plrnn_widgets.dynamics.orbit_rows import NEUTRAL, Rows, Run, observe, without_repeats
 from plrnn_widgets.dynamics.scouting import natural_scale
 from plrnn_widgets.dynamics.slow_rows import SlowRows
-from plrnn_widgets.dynamics.steppers import step_cost
 from plrnn_widgets.dynamics.sweeps import Sweep
 from plrnn_widgets.models.addresses import read_axis
 from plrnn_widgets.models.base import Model, require_model
@@ -25,8 +25,6 @@ if TYPE_CHECKING:
 
 
 _WINDOW = 200  # the least number of steps in which periods and overlaps are looked for
-_JUMPS = np.array([1, 2, 3, 4, 6, 9, 14, 21, 32, 48, 72])
-_MOST_CARRIED = 32  # a value with more orbits than this has a continuum of them
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -115,26 +113,28 @@ def orbit_diagram(
     order = np.argsort(given, kind="stable")
     ordered = given[order]
     ends = [model.replace({address: value}) for value in ordered[[0, -1]]]
-    first = _first_states(ends, len(given), starts, whole_number("seed", seed, 0))
+    sweep = Sweep.of(model, address, given)
+    first = _first_states(ends, len(given), sweep.cost, starts, whole_number("seed", seed, 0))
     scale = max(map(natural_scale, ends)) or np.abs(first).max() or 1.0
     run = Run(
-        Sweep.of(model, address, given),
+        sweep,
         ordered,
         _probes(model.size, unit),
         max(keep, _WINDOW),
         1e-3 * scale,
-        min(1e8 * max(scale, np.abs(first).max()), 1e300),
+        min(1e8 * max(scale, np.abs(first).max()), 1e290),
     )
     diverged, slow_rows = np.zeros(len(given), bool), SlowRows(model, address, run)
+
+    stretches = (1, 12) if sweep.kind == "planar" else (1, 3, 12) if sweep.cost < 200 else (1, 2)
 
     def settle(places: Integers, states: Floats) -> Rows:
         """The orbits of these starts. Those that may still be in a transient are run longer."""
         settled = []
-        stretches = (1, 12) if run.sweep.planar else (1, 3, 12) if run.sweep.cost < 200 else (1, 2)
         for stretch in stretches:
             work = functools.partial(observe, run, stretch * transient)
-            blocks = [(places[block], states[block]) for block in slices(len(places), run.lanes)]
-            slow = run.sweep.cost * len(places) * (stretch * transient + run.window) > 2e9
+            blocks = [(places[block], states[block]) for block in slices(len(places), sweep.lanes)]
+            slow = sweep.cost * len(places) * (stretch * transient + run.window) > 2e9
             outcomes = spread(work, blocks, "Orbit diagram" if slow else None, executor)
             parts, escapes = zip(*outcomes, strict=True)
             rows, diverged[np.concatenate(escapes)] = Rows.joined(*parts), True
@@ -151,14 +151,18 @@ def orbit_diagram(
         return slow_rows.without_repellers(Rows.joined(*settled))
 
     places = np.arange(len(given)).repeat(len(first) // len(given))
-    rows = without_repeats(settle(places, first), run.floor)
-    tried: set[tuple[Any, ...]] = set()
-    while len((carried := _carry(rows, len(given), tried))[0]):
-        rows = without_repeats(Rows.joined(rows, settle(*carried)), run.floor, len(rows.places))
+    rows = without_repeats(settle(places, first), run)
+    while len((carried := carried_starts(rows, len(given)))[0]):
+        rows = without_repeats(Rows.joined(rows, settle(*carried)), run, len(rows.places))
 
     rows = slow_rows.without_twins(rows)
     rows = rows.where(np.lexsort((rows.periods, rows.periods == 0, order[rows.places])))
-    orbits = np.array([sample[0, :keep] for sample in rows.samples]).reshape(-1, keep)
+    orbits = np.empty((len(rows.places), keep))
+
+    def replay(block: slice) -> None:
+        orbits[block] = run.replay(rows, block, keep, probes=1)[:, 0].T
+
+    spread(replay, slices(len(orbits), min(sweep.lanes, 256)))
     fields = (
         given,
         order[rows.places],
@@ -170,14 +174,14 @@ def orbit_diagram(
     return OrbitDiagram(address, *map(frozen, fields))
 
 
-def _first_states(ends: list[Model], values: int, starts: Any, seed: int) -> Floats:
+def _first_states(ends: list[Model], values: int, cost: int, starts: Any, seed: int) -> Floats:
     """The starts of each value in turn. Random ones are on the scales of both `ends`."""
     if starts is not None and np.ndim(starts):
         states = read_starts(ends[0], starts)
         within_memory("the starts", values * states.size)
         return np.tile(states, (values, 1))
     each = (
-        int(np.clip(min(2048, 2e6 // step_cost(ends[0])) // values, 3, 128))
+        int(np.clip(min(2048, 2e6 // cost) // values, 3, 128))
         if starts is None
         else whole_number("starts", starts)
     )
@@ -194,32 +198,3 @@ def _probes(size: int, unit: Any) -> Floats:
     else:
         shown = np.arange(size) == whole_number("unit", unit, 0, size - 1)
     return np.array([shown, np.sin(2.0 + 2 * np.arange(size) ** 2) / np.sqrt(size)])
-
-
-def _carry(rows: Rows, total: int, tried: set[tuple[Any, ...]]) -> tuple[Integers, Floats]:
-    """Starts for the values next to a place where the orbits of some period end or jump."""
-    kinds = (np.bincount(rows.periods) > 0).cumsum()[rows.periods]
-    width = kinds.max(initial=0) + 1  # of the tables over (place, kind of period), kept flat
-    cells = (rows.places + 1) * width + kinds
-    counts, sums = (
-        np.bincount(cells, weights, (total + 2) * width).astype(float)
-        for weights in (None, rows.ranges @ np.ones(4))
-    )
-    closed = np.bincount(rows.places + 1, minlength=total + 2) > _MOST_CARRIED
-    closed[[0, -1]] = True
-    counts[closed.repeat(width)] = np.inf
-    here, steps = counts[cells], np.array([[-1], [1]])
-    beside = cells + steps * width
-    leeway = np.abs(rows.ranges) @ np.ones(4) * np.where(rows.periods, 0.2, 0.5)
-    jumps = (counts[beside] == here) & (np.abs(sums[beside] - sums[cells]) > leeway)
-    sides, ending = np.nonzero(((counts[beside] < here) | jumps) & np.isfinite(here))
-    keys = list(zip(rows.places[ending], sides, rows.periods[ending], here[ending], strict=True))
-    fresh = np.array([key not in tried for key in keys], bool)
-    sides, ending = sides[fresh], ending[fresh]
-    tried.update(keys)
-    targets = (rows.places[ending, None] + steps[sides] * _JUMPS).clip(-1, total)
-    lacking = counts[(targets + 1) * width + kinds[ending, None]] < here[ending, None]
-    lacking[:, 0] = True
-    sources, distances = np.nonzero(np.logical_and.accumulate(lacking, axis=1))
-    order = np.argsort(places := targets[sources, distances], kind="stable")
-    return places[order], rows.states[ending[sources[order]]]

@@ -5,32 +5,32 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from plrnn_widgets.checks import Floats
+from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.dynamics.sweeps import Sweep
 from plrnn_widgets.jit import kernel
-
-Integers = NDArray[np.int64]
 
 NEUTRAL = 0.01  # an exponent below this is not clearly positive
 
 
 class Rows(NamedTuple):
-    """Orbits, with `places` in the sorted values. `samples` are objects of shape (2, window)."""
+    """Orbits, with `places` in the sorted values."""
 
     places: Integers
     periods: Integers
     exponents: Floats
     growing: NDArray[np.bool_]
     ranges: Floats  # the two probes' lows, then their highs
-    states: Floats
-    samples: NDArray[np.object_]
+    entries: Floats  # the states after the transient
+    states: Floats  # the last ones reached
+    carried: Integers  # to the left and to the right: see `carried_starts`
 
     def where(self, selection: NDArray[Any]) -> "Rows":
-        return Rows._make(field[selection] for field in self)
+        chosen = np.flatnonzero(selection) if selection.dtype == bool else selection
+        return Rows._make([field.take(chosen, axis=0) for field in self])
 
     @classmethod
     def joined(cls, *parts: Self) -> Self:
-        return cls._make(map(np.concatenate, zip(*parts, strict=True)))
+        return cls._make(map(np.concatenate, zip(*parts, strict=True))) if parts[1:] else parts[0]
 
 
 class Run(NamedTuple):
@@ -41,68 +41,73 @@ class Run(NamedTuple):
     floor: float  # lengths are compared with an orbit's size, but never with less than this
     bound: float
 
-    @property
-    def lanes(self) -> int:
-        """How many orbits make a block."""
-        return 64 if self.sweep.forms else int(np.clip(3200 // self.sweep.cost // 8 * 8, 120, 752))
+    def replay(self, rows: Rows, chosen: Any, steps: int, probes: int = 2) -> Floats:
+        """What the first `probes` see of these rows after the transient: (steps, probes, rows)."""
+        values, states = self.values[rows.places[chosen]], rows.entries[chosen].T.copy()
+        return self.sweep.record(values, states, steps, self.probes[:probes])
 
 
 def observe(run: Run, transient: int, block: tuple[Integers, Floats]) -> tuple[Rows, Integers]:
     """The distinct orbits of a block of starts, and the places at which a start diverged."""
-    places, states = block[0], block[1].T.copy()
-    values = run.values[places]
-    run.sweep.advance(values, states, transient)
-    history = run.sweep.record(values, states, run.window, run.probes)
+    starts, states = block[0], block[1].T.copy()
+    run.sweep.settle(run.values[starts], states, transient, 1e6 * run.bound)
     bounded = np.abs(states).max(axis=0) <= run.bound
-    periods, ranges = np.zeros(len(places), np.int64), np.vstack([history[0], history[0]])
+    places, states = starts[bounded], states.compress(bounded, axis=1)
+    entries, escapes = states.T.copy(), starts[~bounded]
+
+    history = run.sweep.record(run.values[places], states, run.window, run.probes)
+    periods, ranges = np.zeros(len(places), np.int64), np.empty((4, len(places)))
     _find_periods(history, run.floor, periods, ranges)
-    kept = bounded.copy()
-    _drop_repeats(history, places, periods, ranges, run.floor, kept)
+    distinct = np.ones(len(places), bool)
+    _drop_repeats(history, places, periods, ranges, run.floor, distinct)
 
-    escapes, ranges = places[~bounded], ranges[:, kept]
-    places, periods, states = places[kept], periods[kept], states[:, kept]
-    exponents = run.sweep.exponents(values[kept], states, max(512, transient // 4))
-    with np.errstate(all="ignore"):
-        bounded = np.abs(states).max(axis=0) <= run.bound
-        sizes, widths = np.abs(ranges).max(axis=0), (ranges[2:] - ranges[:2]).max(axis=0)
-        leeway = (3 * widths).clip(0.01 * sizes, 0.3 * sizes) + run.floor
-        growing = np.abs(run.probes @ states).max(axis=0) > sizes + leeway
-    samples = history.compress(kept, axis=2).T
-    rows = Rows(
-        places, periods, exponents, growing, ranges.T, states.T, np.fromiter(samples, object)
-    )
+    places, periods, states = places[distinct], periods[distinct], states.compress(distinct, axis=1)
+    exponents = run.sweep.exponents(run.values[places], states, max(512, transient // 4))
+    ranges, (growing, bounded) = ranges.T[distinct], np.empty((2, len(places)), bool)
+    _find_growth(states, ranges, run.probes, run.floor, run.bound, growing, bounded)
+    carried = np.zeros((len(places), 2), np.int64)
+    rows = Rows(places, periods, exponents, growing, ranges, entries[distinct], states.T, carried)
     repelling = (periods > 0) & (exponents > NEUTRAL)
-    return rows.where(bounded & ~repelling), np.append(escapes, places[~bounded])
+    return rows.where(bounded & ~repelling), np.concatenate([escapes, places[~bounded]])
 
 
-def without_repeats(rows: Rows, floor: float, checked: int = 0) -> Rows:
+def without_repeats(rows: Rows, run: Run, checked: int = 0) -> Rows:
     """Keep one row of each attractor, a periodic one if possible. The first `checked` differ."""
-    shared = np.bincount(rows.places)[rows.places] > 1
-    fresh = np.bincount(rows.places, np.arange(len(shared)) >= checked)[rows.places] > 0
-    chosen = np.flatnonzero(shared & fresh)
+    crowded = np.bincount(rows.places, minlength=len(run.values)) > 1
+    crowded &= np.bincount(rows.places[checked:], minlength=len(run.values)) > 0
+    chosen = np.flatnonzero(crowded[rows.places])
     if not len(chosen):
         return rows
     chosen = chosen[np.lexsort((rows.periods[chosen] == 0, rows.places[chosen]))]
-    history = np.array(list(rows.samples[chosen])).T.copy()
-    ranges, kept = rows.ranges[chosen].T.copy(), np.ones(len(chosen), bool)
-    _drop_repeats(history, rows.places[chosen], rows.periods[chosen], ranges, floor, kept)
-    return rows.where(np.delete(np.arange(len(rows.places)), chosen[~kept]))
+    history, ranges = run.replay(rows, chosen, run.window), rows.ranges[chosen].T.copy()
+    kept, distinct = np.ones(len(rows.places), bool), np.ones(len(chosen), bool)
+    _drop_repeats(history, rows.places[chosen], rows.periods[chosen], ranges, run.floor, distinct)
+    kept[chosen] = distinct
+    return rows.where(kept)
 
 
 @kernel
 def _find_periods(history: Floats, floor: float, periods: Integers, ranges: Floats) -> None:
-    """Find each lane's least period, and widen `ranges`: the two probes' lows, then highs."""
+    """Find each lane's least period, and its `ranges`: the two probes' lows, then their highs."""
     steps, _, lanes = history.shape
     u, v = history[steps - 1, 0], history[steps - 1, 1]
-    for t in range(steps):
+    for i in range(lanes):
+        ranges[0, i], ranges[1, i], ranges[2, i], ranges[3, i] = u[i], v[i], u[i], v[i]
+    for first in range(0, steps - 1, 4):  # four steps for each pass over the results
         for probe in range(2):
-            seen, low, high = history[t, probe], ranges[probe], ranges[2 + probe]
             for i in range(lanes):
-                low[i], high[i] = min(low[i], seen[i]), max(high[i], seen[i])
-        earlier_u, earlier_v, lag = history[t, 0], history[t, 1], steps - 1 - t
-        for i in range(lanes if lag else 0):
-            gap = abs(u[i] - earlier_u[i]) + abs(v[i] - earlier_v[i])
-            periods[i] = lag if gap < 1e-9 * (floor + abs(u[i]) + abs(v[i])) else periods[i]
+                low, high = ranges[probe, i], ranges[2 + probe, i]
+                for offset in range(4):
+                    seen = history[min(first + offset, steps - 2), probe, i]
+                    low, high = seen if seen < low else low, seen if seen > high else high
+                ranges[probe, i], ranges[2 + probe, i] = low, high
+        for i in range(lanes):
+            period, near = periods[i], 1e-9 * (floor + abs(u[i]) + abs(v[i]))
+            for offset in range(4):
+                t = min(first + offset, steps - 2)
+                gap = abs(u[i] - history[t, 0, i]) + abs(v[i] - history[t, 1, i])
+                period = steps - 1 - t if gap < near else period
+            periods[i] = period
     for i in range(lanes):  # an orbit that converges in turns returns first after several rounds
         for lag in range(1, periods[i] // 2 + 1):
             t = steps - 1 - lag
@@ -118,27 +123,44 @@ def _drop_repeats(
     kept: NDArray[np.bool_],
 ) -> None:  # fmt: skip
     """Clear `kept` for each lane whose orbit meets that of an earlier lane at the same place."""
-    steps = len(history)
     for i in range(len(places)):
         j = i - 1
         while kept[i] and j >= 0 and places[j] == places[i]:
             if kept[j] and (periods[i] == 0 or periods[i] == periods[j]):
-                size = floor + abs(history[0, 0, j]) + abs(history[0, 1, j])
-                near_u = near_v = 1e-5 * size
-                tries = 1
-                if periods[j] == 0:
-                    near_u += 0.02 * (ranges[2, j] - ranges[0, j])
-                    near_v += 0.02 * (ranges[3, j] - ranges[1, j])
-                    tries = steps
-                for back in range(tries):
-                    u, v = history[steps - 1 - back, 0, i], history[steps - 1 - back, 1, i]
-                    for t in range(steps - (periods[j] or steps), steps):
-                        if (
-                            abs(u - history[t, 0, j]) < near_u
-                            and abs(v - history[t, 1, j]) < near_v
-                        ):
-                            kept[i] = False
-                            break
-                    if not kept[i]:
-                        break
+                kept[i] = not _meets(history, ranges, floor, i, j, periods[j])
             j -= 1
+
+
+@kernel(_nrt=False)
+def _meets(history: Floats, ranges: Floats, floor: float, i: int, j: int, period: int) -> bool:
+    """Whether lane i ends on the cycle of lane j, or ever comes near it if it has no period."""
+    steps = len(history)
+    low_u, low_v, high_u, high_v = ranges[0, j], ranges[1, j], ranges[2, j], ranges[3, j]
+    near_u = near_v = 1e-5 * (floor + abs(history[0, 0, j]) + abs(history[0, 1, j]))
+    if not period:
+        near_u, near_v = near_u + 0.02 * (high_u - low_u), near_v + 0.02 * (high_v - low_v)
+    for back in range(1 if period else steps):
+        u, v = history[steps - 1 - back, 0, i], history[steps - 1 - back, 1, i]
+        if low_u - near_u < u < high_u + near_u and low_v - near_v < v < high_v + near_v:
+            for t in range(steps - (period or steps), steps):
+                if abs(u - history[t, 0, j]) < near_u and abs(v - history[t, 1, j]) < near_v:
+                    return True
+    return False
+
+
+@kernel
+def _find_growth(
+    states: Floats, ranges: Floats, probes: Floats, floor: float, bound: float,
+    growing: NDArray[np.bool_], bounded: NDArray[np.bool_],
+) -> None:  # fmt: skip
+    """Say which lanes' states have moved well beyond their earlier `ranges`, and which are near."""
+    for i in range(len(ranges)):
+        u = v = 0.0
+        bounded[i] = True
+        for unit in range(len(states)):
+            u, v = u + probes[0, unit] * states[unit, i], v + probes[1, unit] * states[unit, i]
+            bounded[i] &= abs(states[unit, i]) <= bound
+        size = max(-ranges[i, 0], -ranges[i, 1], ranges[i, 2], ranges[i, 3])
+        width = max(ranges[i, 2] - ranges[i, 0], ranges[i, 3] - ranges[i, 1])
+        leeway = min(max(3 * width, 0.01 * size), 0.3 * size) + floor
+        growing[i] = max(abs(u), abs(v)) > size + leeway

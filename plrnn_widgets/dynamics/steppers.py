@@ -77,13 +77,13 @@ def tuned_weights(
     if len(planar := planar_weights(model.form)):
         return planar, None, None, None
     if model.size <= 3 and model.piecewise_linear:
-        return None, _narrow_weights(model.form), None, None
+        return None, narrow_weights(model.form), None, None
     if model.stepper.prefers_panels:
         return None, None, None, model.stepper.panels
     return None, None, model.wiring, None
 
 
-def _narrow_weights(form: Form) -> Floats:
+def narrow_weights(form: Form) -> Floats:
     """Three rows [A h1], then an even number of rows [W2 h2 W1ᵀ], padded to three units."""
     hidden, size = form.W2.shape
     weights = np.zeros((3 + hidden + hidden % 2, 7))

@@ -5,6 +5,7 @@ import pytest
 
 import plrnn_widgets as pw
 from plrnn_widgets.dynamics.attractors import find_attractors
+from plrnn_widgets.dynamics.sweeps import Sweep
 
 
 def periods_at_each_value(diagram):
@@ -146,3 +147,27 @@ def test_a_slow_flip_around_a_cycle_is_that_cycle():
     cycle = pw.find_cycles(pw.examples.lozi().replace(a_r=-1.32302), 2)["RL"]
     assert diagram.periods.tolist() == [2]
     np.testing.assert_allclose(np.sort(diagram.orbits[0, :2]), np.sort(cycle.points[:, 0]))
+
+
+@pytest.mark.parametrize("count", [1, 7, 13])
+def test_a_sweep_has_the_orbits_and_exponents_of_its_models(random_model, count):
+    model, generator = random_model(2), np.random.default_rng(count)
+    for address in model.addresses()[1::5]:
+        values = model[address] - generator.uniform(0, 0.05, count)
+        starts, sweep = generator.normal(size=(model.size, count)), Sweep.of(model, address, values)
+        history = sweep.record(values, starts.copy(), 9, np.eye(model.size))
+        exponents = sweep.exponents(values, starts.copy(), 16)
+        for lane, value in enumerate(values):
+            each = model.replace({address: value})
+            orbit = each.orbit(starts[:, lane], 79)
+            np.testing.assert_allclose(history[..., lane], orbit[1:10], atol=1e-9)
+            tangent, lengths = np.cos(1.0 + np.arange(model.size) ** 2), []
+            for jacobian in each.jacobian(orbit):
+                lengths.append(np.abs(tangent := jacobian @ tangent).sum())
+            assert exponents[lane] == pytest.approx(np.log(lengths[79] / lengths[63]) / 16)
+
+
+def test_the_orbits_follow_the_transient_from_a_given_start():
+    model = pw.examples.lozi()
+    diagram = pw.orbit_diagram(model, "a_r", [-1.7], 7, 20, starts=[[0.1, 0.1]])
+    np.testing.assert_allclose(diagram.orbits[0], model.orbit([0.1, 0.1], 27)[8:, 0], atol=1e-7)
