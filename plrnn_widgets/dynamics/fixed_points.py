@@ -171,6 +171,18 @@ def _activation(form: Form, points: Floats, rounding: float) -> tuple[Floats, Fl
     return (arguments + root) / 2, (1 + arguments / root) / 2, (width / root) ** 2 / root / 2
 
 
+def _newton_steps(hessians: Floats, gradients: Floats, damping: Floats, indefinite: bool) -> Floats:
+    """−(|H| + damping)⁻¹ g, which leads away from saddles. Only an indefinite H needs its axes."""
+    if indefinite:
+        values, axes = np.linalg.eigh(hessians)
+        return -(axes @ (axes.mT @ gradients / (np.abs(values) + damping[:, None])[..., None]))[
+            ..., 0
+        ]
+    damping = damping + 1e-15 * np.trace(hessians, axis1=1, axis2=2)  # never singular
+    damped = hessians + np.multiply.outer(damping, np.eye(hessians.shape[1]))
+    return -np.linalg.solve(damped, gradients)[..., 0]
+
+
 def _descend(form: Form, points: Floats, rounding: float) -> tuple[Floats, Patterns]:
     """Move `points` downhill in place. Returns their speeds, and which have reached a minimum."""
     identity = np.eye(len(form.h1))
@@ -185,10 +197,12 @@ def _descend(form: Form, points: Floats, rounding: float) -> tuple[Floats, Patte
         z = points[moving]
         step, (_, slopes, bends) = step_from(z), _activation(form, z, rounding)
         change = form.piece(slopes)[0] - identity
-        hessian = change.mT @ change + (form.W2.T * (bends * (step @ form.W1))[:, None]) @ form.W2
-        values, axes = np.linalg.eigh(hessian)
-        downhill = -(step[:, None] @ change @ axes)[:, 0] / (np.abs(values) + damping[moving, None])
-        trial = z + (axes @ downhill[..., None])[..., 0]
+        curvatures = bends * (step @ form.W1)
+        if not form.smooth:  # a kink that bends down holds no minimum
+            curvatures = curvatures.clip(0)
+        hessian = change.mT @ change + (form.W2.T * curvatures[:, None]) @ form.W2
+        downhill = _newton_steps(hessian, (step[:, None] @ change).mT, damping[moving], form.smooth)
+        trial = z + downhill
         trial_speeds = np.linalg.norm(step_from(trial), axis=1)
         better = trial_speeds < speeds[moving]
         points[moving[better]], speeds[moving[better]] = trial[better], trial_speeds[better]
