@@ -13,6 +13,7 @@ import platformdirs
 
 _PACKAGE = Path(__file__).parent
 _IMPORT = re.compile(rb"^from plrnn_widgets\.([\w.]+) import", re.MULTILINE)
+_COMPILED = re.compile(rb"@kernel|@intrinsic")
 _CACHE = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir()) / "plrnn_widgets"  # type: ignore[attr-defined]
 
 
@@ -23,7 +24,7 @@ def _fingerprint(path: Path) -> str:
     digest = hashlib.sha256(source)
     for module in _IMPORT.findall(source):
         imported = _PACKAGE.joinpath(*module.decode().split(".")).with_suffix(".py")
-        if imported.exists() and b"@kernel" in imported.read_bytes():
+        if imported.exists() and _COMPILED.search(imported.read_bytes()):
             digest.update(_fingerprint(imported).encode())
     return digest.hexdigest()[:16]
 
