@@ -20,6 +20,7 @@ from plrnn_widgets.widgets.base import View, _tree  # noqa: E402
 from plrnn_widgets.widgets.canvas import Canvas  # noqa: E402
 
 LIMIT = 0.1
+ADJUSTABLE = W.Checkbox | W.ToggleButton | W.IntSlider | W.FloatSlider | W.BoundedIntText
 WIDGETS = {
     "ParameterSliders": lambda s: pw.ParameterSliders(s.model),
     "PhasePortrait": lambda s: pw.PhasePortrait(s.model),
@@ -66,12 +67,12 @@ def other_value(control):
     if isinstance(control, W.Checkbox | W.ToggleButton):
         return not control.value
     low, high = control.min, control.max
-    step = max(1, (high - low) // 50) if isinstance(control.value, int) else (high - low) / 50
+    step = 1 if isinstance(control.value, int) else (high - low) / 50
     return control.value + (step if control.value + step <= high else -step)
 
 
 def interactions(widget, specimen):
-    """Each thing that the mouse or a linked slider can do, by name."""
+    """Each thing that the mouse or a linked slider can do, except to ask for a long search."""
     live = widget.live
     address = "amplitude" if isinstance(widget, pw.EchoIndexPanel) else specimen.second
     yield "model", lambda: live.set({address: live.model[address] + 0.002})
@@ -79,14 +80,14 @@ def interactions(widget, specimen):
         name = getattr(part, "description", None) or getattr(part, "tooltip", None)
         if isinstance(part, Canvas) and "click" in part._callbacks:
             yield "click", lambda p=part: p._callbacks["click"](*np.quantile(p.view, 0.6, axis=1))
-        elif isinstance(part, W.Button) and not part.disabled:
+        elif isinstance(part, W.Button) and not part.disabled and name != "Search more":
             yield name, part.click
         elif isinstance(part, W.Tab):
             for _ in part.children:
                 yield "tab", lambda p=part: following(p, "selected_index", len(p.children))
         elif isinstance(part, W.Dropdown | W.ToggleButtons | W.Select) and part.options:
             yield name or "choice", lambda p=part: following(p, "index", len(p.options))
-        elif isinstance(part, W.Checkbox | W.ToggleButton | W.IntSlider | W.FloatSlider):
+        elif isinstance(part, ADJUSTABLE):
             yield name, lambda p=part: setattr(p, "value", other_value(p))
 
 

@@ -127,6 +127,8 @@ class CycleInspector(View):
         with SCREEN:
             self.budget *= 4
             self._search([self.budget])
+            self._more.disabled = True
+            self.note.show(f"{self.note.text} Searching further…")
 
     def settings(self) -> dict[str, Any]:
         return {

@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from plrnn_widgets.checks import interval, real_array
-from plrnn_widgets.dynamics.cycle import spell
+from plrnn_widgets.dynamics.cycle import Patterns, spell
 from plrnn_widgets.dynamics.plane import Plane
 from plrnn_widgets.dynamics.scyfi import ScyfiTrace, scyfi_trace
+from plrnn_widgets.models.addresses import cell_centres
 from plrnn_widgets.models.base import Model, require_model
+from plrnn_widgets.models.form import Form
 from plrnn_widgets.widgets.base import Note, View, controls
 from plrnn_widgets.widgets.canvas import Key
 from plrnn_widgets.widgets.layers import Range
@@ -89,8 +91,7 @@ class ScyfiStepper(View):
     def _draw(self) -> None:
         trace, count, form = self.result, self.solve.value, self._model.form
         xlim, ylim = self.plot.view
-        grid = np.stack(np.meshgrid(np.linspace(*xlim, _CELLS), np.linspace(*ylim, _CELLS)), -1)
-        inside = ((form.arguments(grid) > 0) == trace.patterns[count - 1, 0]).all(axis=-1)
+        inside = _region(form, trace.patterns[count - 1, 0], xlim, ylim)
         self._region.show(inside, [UNDECIDED, faded(_REGION)], xlim, ylim)
         points, last = trace.points[:count, 0], count == len(trace)
         virtual = count - (last and trace.outcome == "cycle")
@@ -113,3 +114,15 @@ class ScyfiStepper(View):
             "gave up": f"{found} The walk has used up its solves.",
         }[trace.outcome if last else None]
         self.note.show(f"Solve {count}: region {trace.itineraries[count - 1]} {verdict}")
+
+
+def _region(form: Form, pattern: Patterns, xlim: Range, ylim: Range) -> Patterns:
+    """The cells [y, x] with this on/off pattern. It is convex, so each row holds one interval."""
+    x, y = cell_centres(*xlim, _CELLS), cell_centres(*ylim, _CELLS)
+    slopes, offsets = form.W2[:, 0], np.outer(y, form.W2[:, 1]) + form.h2
+    level, rising = slopes == 0, (slopes > 0) == pattern
+    crossings = -offsets / np.where(level, 1, slopes)
+    low = crossings.max(axis=1, where=~level & rising, initial=-np.inf, keepdims=True)
+    high = crossings.min(axis=1, where=~level & ~rising, initial=np.inf, keepdims=True)
+    met = ((offsets > 0) == pattern).all(axis=1, where=level, keepdims=True)
+    return np.asarray(met & (low < x) & (x < high))

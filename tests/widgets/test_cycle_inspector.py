@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import plrnn_widgets as pw
-from plrnn_widgets.widgets.scyfi_stepper import ScyfiStepper
+from plrnn_widgets.models.addresses import cell_centres
+from plrnn_widgets.widgets.scyfi_stepper import ScyfiStepper, _region
 
 
 @pytest.fixture
@@ -106,3 +107,12 @@ def test_the_stepper_shows_one_solve_at_a_time():
 def test_the_steppers_code_line_needs_only_the_package():
     stepper = ScyfiStepper(pw.examples.lozi(), start=[1, 0.5])
     assert eval(stepper.code(), {"pw": pw}).start.tolist() == [1, 0.5]
+
+
+@pytest.mark.parametrize("model", [pw.examples.long_cycle(), pw.ShallowPLRNN.random(2, 9)])
+def test_the_stepper_shades_the_cells_of_the_region(model):
+    centres = cell_centres(-3, 3, 400)
+    patterns = model.form.arguments(np.stack(np.meshgrid(centres, centres), axis=-1)) > 0
+    for pattern in patterns[::150, ::150].reshape(9, -1):
+        shaded = _region(model.form, pattern, (-3, 3), (-3, 3))
+        assert (shaded == (patterns == pattern).all(axis=-1)).all()
