@@ -211,9 +211,9 @@ def with_multipliers(cycles: Iterable[Cycle]) -> Iterator[Cycle]:
 def _monodromies(form: Form, slopes: NDArray[Any]) -> tuple[Floats, NDArray[np.int64]]:
     """For slopes (cycles, period, hidden), products as matrix × 2^exponent, against overflow."""
     count, period = slopes.shape[:2]
-    exponents, earlier = np.zeros((count, 1, 1), np.int64), []
+    exponents, factors = np.zeros((count, 1, 1), np.int64), np.empty((count, 0, *form.A.shape))
     for steps in slices(period, 2 + 200_000 // (count * (form.A.size + form.W1.size))):
-        factors = np.concatenate([*earlier, form.piece(slopes[:, steps])[0]], axis=1)
+        factors = np.concatenate([factors, form.piece(slopes[:, steps])[0]], axis=1)
         while factors.shape[1] > 1:  # in pairs, so that a long cycle takes few rounds
             even = factors.shape[1] // 2 * 2
             pairs = factors[:, 1:even:2] @ factors[:, :even:2]
@@ -221,7 +221,6 @@ def _monodromies(form: Form, slopes: NDArray[Any]) -> tuple[Floats, NDArray[np.i
             if period > 8:
                 shifts = np.frexp(np.abs(factors).max(axis=(2, 3), keepdims=True))[1]
                 factors, exponents = np.ldexp(factors, -shifts), exponents + shifts.sum(axis=1)
-        earlier = [factors]
     return factors[:, 0], exponents
 
 

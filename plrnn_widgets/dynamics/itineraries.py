@@ -9,13 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from plrnn_widgets.checks import Floats
+from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.dynamics.balance import Balanced
 from plrnn_widgets.dynamics.cycle import Patterns
 from plrnn_widgets.dynamics.lapack import dgbsv, dgemm, dgesv
 from plrnn_widgets.jit import kernel
-
-Integers = NDArray[np.int64]
 
 BORDER = 1e-11  # an argument this small, relative to the cycle, is zero
 SINGULAR = 1e12  # a system that amplifies an error this much has no unique solution
