@@ -54,8 +54,10 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         if arrays is None:
             stream.write(json.dumps({_MARK: header}).encode())
         else:
+            # Trained weights do not compress, and trying takes thirty times as long as writing.
+            sparse = sum(2 * np.count_nonzero(array) - array.size for array in arrays.values()) < 0
             arrays[_MARK] = json.dumps(header)
-            np.savez_compressed(stream, **arrays)
+            (np.savez_compressed if sparse else np.savez)(stream, **arrays)
 
 
 @contextlib.contextmanager
