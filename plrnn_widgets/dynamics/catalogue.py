@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from plrnn_widgets.checks import Floats, frozen
+from plrnn_widgets.checks import Floats, Integers, frozen
 from plrnn_widgets.dynamics.balance import Balanced
 from plrnn_widgets.dynamics.continua import admissible_part, solutions
 from plrnn_widgets.dynamics.cycle import Cycle, Patterns
-from plrnn_widgets.dynamics.itineraries import BORDER, Batch, Integers, solve_each, standard_form
+from plrnn_widgets.dynamics.itineraries import BORDER, Batch, solve_each, standard_form
 from plrnn_widgets.jit import kernel
 from plrnn_widgets.models.base import Model, require_model
 from plrnn_widgets.models.form import Form

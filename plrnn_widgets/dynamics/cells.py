@@ -8,10 +8,10 @@ coordinates (x, y, w), so that w = 0 reaches infinity.
 
 import numpy as np
 
-from plrnn_widgets.checks import Floats
+from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.dynamics.catalogue import Catalogue
 from plrnn_widgets.dynamics.cycle import Patterns
-from plrnn_widgets.dynamics.itineraries import Batch, Integers
+from plrnn_widgets.dynamics.itineraries import Batch
 from plrnn_widgets.jit import kernel
 
 # Borders are moved by this much towards "on", so that a cycle on one lies inside a single cell.

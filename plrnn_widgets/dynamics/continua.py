@@ -13,7 +13,7 @@ _MAX_GROWTH = 1e7  # beyond this, rounding hides whether a multiplier is one
 _FAR = 1e6  # where an unbounded continuum is said to end
 
 
-class Family(NamedTuple):
+class Solutions(NamedTuple):
     """The solutions `points + directions @ c` of an itinerary, shapes (k, M) and (k, M, d)."""
 
     points: Floats
@@ -27,7 +27,7 @@ class Family(NamedTuple):
         )
 
 
-def solutions(system: Balanced, patterns: Patterns) -> Family | None:
+def solutions(system: Balanced, patterns: Patterns) -> Solutions | None:
     """All periodic orbits of the itinerary's affine maps, in its regions or not.
 
     Raises FloatingPointError if double precision cannot tell.
@@ -49,12 +49,12 @@ def solutions(system: Balanced, patterns: Patterns) -> Family | None:
     if np.abs(offset[rank:]).max(initial=0) > 1e-11 + 1e-14 * growth:
         return None
     start = offset[:rank] / values[:rank] @ right[:rank]
-    return Family(maps[:-1] @ np.append(start, 1), maps[:-1, :, :size] @ right[rank:].T)
+    return Solutions(maps[:-1] @ np.append(start, 1), maps[:-1, :, :size] @ right[rank:].T)
 
 
 def admissible_part(
-    system: Balanced, patterns: Patterns, family: Family
-) -> tuple[Family, Floats | None] | None:
+    system: Balanced, patterns: Patterns, family: Solutions
+) -> tuple[Solutions, Floats | None] | None:
     """A generic member of the family that follows `patterns`, with the directions left free.
 
     Also the two ends, if one direction is left. None if no member follows the patterns.
@@ -88,7 +88,7 @@ def admissible_part(
         high = high if np.isfinite(high) else low + 2
         place = place + (low + fraction * (high - low)) * direction
     points = family.points + extent * family.directions @ place
-    return Family(points, family.directions @ free), ends
+    return Solutions(points, family.directions @ free), ends
 
 
 def _chord(margins: Floats, rates: Floats) -> tuple[float, float]:

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from plrnn_widgets.checks import MAX_ARRAY_ENTRIES, Floats
+from plrnn_widgets.checks import MAX_ARRAY_ENTRIES, Floats, Integers
 from plrnn_widgets.dynamics.catalogue import Catalogue
-from plrnn_widgets.dynamics.itineraries import Integers
 from plrnn_widgets.jit import kernel
 from plrnn_widgets.models.stepper import Stepper
 from plrnn_widgets.parallel import checkpoint, slices

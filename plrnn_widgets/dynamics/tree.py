@@ -11,10 +11,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from plrnn_widgets.checks import Floats
+from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.dynamics.balance import Balanced
 from plrnn_widgets.dynamics.catalogue import Catalogue
-from plrnn_widgets.dynamics.itineraries import Batch, Integers, probe
+from plrnn_widgets.dynamics.itineraries import Batch, probe
 from plrnn_widgets.jit import kernel
 from plrnn_widgets.parallel import slices, spread
 

@@ -3,13 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from plrnn_widgets.checks import Floats
+from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.dynamics.balance import Balanced
 from plrnn_widgets.dynamics.catalogue import Catalogue
 from plrnn_widgets.dynamics.itineraries import (
     BORDER,
     Batch,
-    Integers,
     Scratch,
     fill_arguments,
     shoot,

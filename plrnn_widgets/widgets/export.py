@@ -19,8 +19,7 @@ _PIXELS_PER_INCH = 96
 _POINTS_PER_PIXEL = 72 / _PIXELS_PER_INCH
 _PLOT_WIDTH = 440
 _LINES = {"solid": "-", "dashed": "--", "dotted": ":", "dash_dotted": "-."}
-_MARKERS = {"square": "s", "diamond": "D", "crosshair": "x", "cross": "P", "plus": "+"}
-_MARKERS |= {"triangle-up": "^", "triangle-down": "v"}
+_MARKERS = {"square": "s", "diamond": "D", "crosshair": "x"}
 _KEY_LINES = {"―": "-", "┄": "--", "┈": ":", "╍": "-."}
 _KEY_MARKERS = {"■": "s", "●": "o", "○": "o", "×": "x", "◆": "D", "◇": "D", "□": "s", "▨": "s"}
 
@@ -139,8 +138,8 @@ def _draw_mark(axes: Any, mark: Any, **common: Any) -> None:
     else:
         marker = _MARKERS.get(mark.marker, "o")
         look = {"s": mark.default_size * 0.65, "lw": mark.stroke_width * _POINTS_PER_PIXEL}
-        look["facecolors"] = colours if mark.fill or marker in "x+" else "none"
-        if marker not in "x+":
+        look["facecolors"] = colours if mark.fill or marker == "x" else "none"
+        if marker != "x":
             look["edgecolors"] = _on_paper(mark.stroke) if mark.stroke else colours
         axes.scatter(mark.x, mark.y, marker=marker, **look, **common)
 
