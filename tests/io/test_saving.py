@@ -86,11 +86,18 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch, error):
         stream.write(b"PK half")
         raise error
 
-    monkeypatch.setattr(np, "savez_compressed", fail)
+    monkeypatch.setattr(np, "savez", fail)
     with pytest.raises(type(error)):
         pw.save(pw.PLRNN.random(3), path)
     assert pw.load(path) == old
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_sparse_reservoir_makes_a_small_file(tmp_path):
+    model, path = pw.EchoStateNetwork.random(200, density=0.02), tmp_path / "model.npz"
+    pw.save(model, path)
+    assert pw.load(path) == model
+    assert path.stat().st_size < model.W.nbytes / 10
 
 
 def test_what_cannot_be_saved(tmp_path):
