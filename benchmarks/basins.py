@@ -43,20 +43,31 @@ def planar_in_numpy(m, side):
         x, y = a * x + m.c * y + m.h1, b * x + m.d * y + m.h2
 
 
+def product(matrix):
+    """`rows @ matrix.T`, as one would write it knowing that the matrix is diagonal or not."""
+    if np.array_equal(matrix, np.eye(len(matrix))):
+        return lambda rows: rows
+    diagonal = matrix.diagonal().copy()
+    if np.array_equal(matrix, np.diag(diagonal)):
+        return lambda rows: rows * diagonal
+    return lambda rows: rows @ matrix.T
+
+
 @np.errstate(all="ignore")
 def network_in_numpy(model, side):
     form, z = model.form, np.pad(grid(side), ((0, 0), (0, model.size - 2)))
+    A, W1, W2 = map(product, form[:3])
     for _ in range(500):
-        hidden = np.tanh(form.arguments(z)) if form.smooth else np.maximum(form.arguments(z), 0)
-        z = z @ form.A.T + hidden @ form.W1.T + form.h1
+        arguments = W2(z) + form.h2
+        z = A(z) + W1(np.tanh(arguments) if form.smooth else np.maximum(arguments, 0)) + form.h1
 
 
 def spectrum_in_numpy(model, steps):
+    """For a tanh network without leak or bias."""
     z, basis = np.full(model.size, 0.1), np.eye(model.size)
-    form = model.form
     for _ in range(steps):
-        basis, _ = np.linalg.qr(form.jacobian(z) @ basis)
-        z = form.A @ z + form.W1 @ np.tanh(form.arguments(z)) + form.h1
+        z = np.tanh(model.W @ z)
+        basis, _ = np.linalg.qr((1 - z**2)[:, None] * (model.W @ basis))
 
 
 def once(work):
@@ -78,6 +89,7 @@ def basins():
         "two attractors": model,
         "chaotic": pw.examples.lozi(),
         "slow 83-cycle": pw.examples.long_cycle(83),
+        "a multiplier of 1": pw.PLRNN([1, 0.5], np.zeros((2, 2)), [1, 0]),
         "diverging": model.replace(a_l=2.5, a_r=2.5),
     }
     for name, each in planar.items():
@@ -87,7 +99,9 @@ def basins():
         (pw.examples.echo_network().with_input([0.25, 0.05]), 256),
         (pw.ShallowPLRNN.random(3, 50), 96),
         (pw.ShallowPLRNN.random(3, 1000), 24),
+        (pw.ShallowPLRNN.random(10, 1000), 24),
         (pw.PLRNN.random(20), 96),
+        (pw.DendriticPLRNN.random(30, 10), 48),
         (pw.EchoStateNetwork.random(100, spectral_radius=2), 48),
         (pw.PLRNN.random(500), 16),
     ]

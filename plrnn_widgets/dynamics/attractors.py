@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from plrnn_widgets.checks import Floats, frozen, real_array, whole_number, within_memory
+from plrnn_widgets.dynamics.attractor import Attractor
 from plrnn_widgets.dynamics.flock import DIVERGED, UNDECIDED
-from plrnn_widgets.dynamics.scouting import Attractor, natural_scale
+from plrnn_widgets.dynamics.scouting import natural_scale
 from plrnn_widgets.dynamics.survey import MAX_STEPS, Survey
 from plrnn_widgets.models.base import Model, require_model
 from plrnn_widgets.results import Result, counted

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from plrnn_widgets.checks import Floats, frozen, interval, raster_size
+from plrnn_widgets.dynamics.attractor import Attractor
 from plrnn_widgets.dynamics.attractors import Fates
 from plrnn_widgets.dynamics.flock import DIVERGED, UNDECIDED
 from plrnn_widgets.dynamics.plane import Plane
-from plrnn_widgets.dynamics.scouting import Attractor
 from plrnn_widgets.dynamics.survey import MAX_STEPS, Survey
 from plrnn_widgets.models.addresses import cell_centres
 from plrnn_widgets.models.base import Model, require_model

@@ -3,18 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from plrnn_widgets.checks import Floats, frozen, interval, real_number
 from plrnn_widgets.dynamics.arrangement import regions
+from plrnn_widgets.dynamics.balance import Balanced
 from plrnn_widgets.dynamics.cycle import Cycle
 from plrnn_widgets.dynamics.cycles import find_cycles
-from plrnn_widgets.dynamics.itineraries import Balanced
-from plrnn_widgets.dynamics.steppers import matrix_step
 from plrnn_widgets.models.base import Model, require_model
-from plrnn_widgets.models.form import Form
 from plrnn_widgets.parallel import checkpoint
 from plrnn_widgets.results import Result, counted
 
@@ -93,7 +92,7 @@ def saddle_manifolds(
     view = _view(chosen, xlim, ylim)
     stable, unstable = [np.empty((0, 2, 2))], [np.empty((0, 2, 2))]
     if chosen:
-        maps = _SmoothMaps(model, view) if form.smooth else _ExactMaps(form, view, chosen)
+        maps = _SmoothMaps(model, view) if form.smooth else _ExactMaps(model, view, chosen)
     with np.errstate(all="ignore"):
         for saddle in chosen:
             unstable += _grow(*maps.seeds(saddle, 0), maps.images, view, length / len(chosen))
@@ -160,14 +159,16 @@ def _in_box(origins: Floats, directions: Floats, box: Floats) -> Floats:
 
 def _pieces(origins: Floats, directions: Floats, *spans: Floats) -> Segments:
     """The parts of the lines origin + t direction that have t in all the spans."""
-    low = np.max(np.broadcast_arrays(*(span[..., 0] for span in spans)), axis=0)
-    high = np.min(np.broadcast_arrays(*(span[..., 1] for span in spans)), axis=0)
+    low = reduce(np.maximum, (span[..., 0] for span in spans))
+    high = reduce(np.minimum, (span[..., 1] for span in spans))
     kept = high - low > 1e-13 * (np.abs(high) + np.abs(low))
     ends = np.stack([low[kept], high[kept]], axis=1)
     return origins[kept][:, None] + ends[..., None] * directions[kept][:, None]
 
 
 def _clipped(segments: Segments, box: Floats) -> Segments:
+    if ((box[0] <= segments) & (segments <= box[1])).all():
+        return segments
     origins, directions = segments[:, 0], segments[:, 1] - segments[:, 0]
     return _pieces(origins, directions, _in_box(origins, directions, box), np.array([0.0, 1.0]))
 
@@ -184,9 +185,14 @@ def _curves(generations: list[Segments], view: Floats) -> Floats:
 class _Maps(ABC):
     """What grows a manifold. Each kind of model adds `images` and `preimages` of segments."""
 
-    def __init__(self, form: Form, half_width: float) -> None:
-        self.form, self._step = form, matrix_step(form)
+    def __init__(self, model: Model, half_width: float) -> None:
+        self.form, self._stepper = model.form, model.stepper
         self.box = half_width * np.array([[-1, -1], [1, 1]])
+
+    def _step(self, points: Floats) -> Floats:
+        """`model.step`, but NaN passes through."""
+        silence = np.zeros((1, self.form.C.shape[1]))
+        return self._stepper.orbits(points.reshape(-1, 2), silence)[1].reshape(points.shape)
 
     @abstractmethod
     def reach(self, saddle: Cycle, directions: Floats) -> Floats:
@@ -222,11 +228,11 @@ class _Maps(ABC):
 
 
 class _ExactMaps(_Maps):
-    def __init__(self, form: Form, view: Floats, saddles: tuple[Cycle, ...]) -> None:
+    def __init__(self, model: Model, view: Floats, saddles: tuple[Cycle, ...]) -> None:
         extent = max(np.abs(view).max(), *(np.abs(saddle.points).max() for saddle in saddles))
-        super().__init__(form, 1000 * extent)
-        self.patterns = regions(Balanced.of(form))
-        self.jacobians, self.offsets = form.piece(self.patterns)
+        super().__init__(model, 1000 * extent)
+        self.patterns = regions(Balanced.of(self.form))
+        self.jacobians, self.offsets = self.form.piece(self.patterns)
 
     def reach(self, saddle: Cycle, directions: Floats) -> Floats:
         signs = np.where(saddle.slopes, 1, -1)
@@ -288,7 +294,7 @@ class _ExactMaps(_Maps):
 
 class _SmoothMaps(_Maps):
     def __init__(self, model: Model, view: Floats) -> None:
-        super().__init__(model.form, max(3 * np.abs(view).max(), 3))
+        super().__init__(model, max(3 * np.abs(view).max(), 3))
         self.spacing = min((view[1] - view[0]).min() / 100, 0.02)
 
     def reach(self, saddle: Cycle, directions: Floats) -> Floats:

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from plrnn_widgets.checks import frozen
+from plrnn_widgets.dynamics.attractor import Attractor
 from plrnn_widgets.dynamics.attractors import Attractors, find_attractors
 from plrnn_widgets.dynamics.cycle import Cycle, Patterns, spell
 from plrnn_widgets.dynamics.cycles import Cycles, find_cycles
 from plrnn_widgets.dynamics.lyapunov import LyapunovSpectrum, lyapunov_spectrum
-from plrnn_widgets.dynamics.scouting import Attractor
 from plrnn_widgets.models.base import Model, require_model
 from plrnn_widgets.results import Result, counted
 

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats, frozen, whole_number
+from plrnn_widgets.dynamics.attractor import Attractor
 from plrnn_widgets.dynamics.flock import DIVERGED, UNDECIDED, Flock, Labels
-from plrnn_widgets.dynamics.scouting import Attractor, Found, Scout, natural_scale
+from plrnn_widgets.dynamics.scouting import Found, Scout, natural_scale
 from plrnn_widgets.dynamics.traps import Traps
 from plrnn_widgets.models.base import Model
 
@@ -100,6 +101,7 @@ class Survey:
         while misses < (6 if thorough and cheap else 2) and len(self.attractors) < MAX_ATTRACTORS:
             if fresh:
                 head_start = min(max(age, _FIRST_LEG) * (4 if cheap else 1), 8192)
+                head_start = max(head_start, 48 * int(self._traps.patience.max()))  # to be sighted
                 fates, _ = self._flock.follow(candidates, head_start, self._traps)
                 candidates = candidates[fates == UNDECIDED]
             if not len(candidates):

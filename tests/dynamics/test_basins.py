@@ -102,6 +102,13 @@ def test_a_slice_of_a_large_network():
     assert (signs[basins.labels] == np.sign(basins.x)).all()
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_large_networks_agree_with_plain_iteration(seed):
+    model = pw.ShallowPLRNN.random(6, 60, seed, clipped=True)
+    model = model.replace(A=0.5 * model.A, W1=60 * model.W1)
+    assert_agrees_with_plain_iteration(model, pw.find_basins(model, (-3, 3), (-3, 3), 9))
+
+
 def test_known_attractors_are_reused_and_kept():
     model = pw.examples.fixed_point_and_three_cycle()
     coarse = pw.find_basins(model, *VIEW, 32)

@@ -49,6 +49,41 @@ def test_driven_spectra_agree_with_plain_qr(model):
     np.testing.assert_allclose(largest, expected[:1], atol=0.01)
 
 
+@pytest.mark.parametrize(("size", "gain"), [(5, 0.9), (12, 3), (40, 0.9), (40, 5)])
+def test_rare_orthonormalising_keeps_the_smallest_exponents(size, gain):
+    model = pw.EchoStateNetwork.random(size, spectral_radius=gain)
+    inputs, start = np.random.default_rng(0).normal(size=(12, 1)), np.full(size, 0.1)
+    basis, logs = np.linalg.qr(np.random.default_rng(0).normal(size=(size, size)).T)[0], 0
+    for z, s in zip(model.orbit(start, 12, inputs), inputs, strict=False):
+        basis, r = np.linalg.qr(model.jacobian(z, s) @ basis)
+        logs += np.log(np.abs(r.diagonal())) / 12
+    spectrum = pw.lyapunov_spectrum(model, start, inputs=inputs, transient=0)
+    np.testing.assert_allclose(spectrum, -np.sort(-logs), atol=1e-4)
+
+
+@pytest.mark.parametrize("size", [3, 30])
+def test_a_sudden_contraction_is_not_taken_for_a_collapse(size):
+    rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(size, size)))[0]
+    last = rotation[:, -1:]
+    model = pw.ShallowPLRNN(
+        0.9 * np.eye(size), (1e-5 - 0.9) * last, last.T, np.zeros(size), [0], C=last
+    )
+    inputs = np.repeat([-1.0, 1e3], 100)
+    on = model.form.arguments(model.orbit(-last[:, 0], 200, inputs)[:-1]) > 0
+    spectrum = pw.lyapunov_spectrum(model, -last[:, 0], inputs=inputs, transient=0)
+    expected = (size - on.mean()) * np.log(0.9) + on.mean() * np.log(1e-5)
+    assert sum(spectrum) == pytest.approx(expected)
+
+
+def test_a_large_singular_jacobian_gives_minus_infinity():
+    A = np.random.default_rng(0).normal(size=(30, 30)) / 10
+    A[:, :4] = 0
+    spectrum = pw.lyapunov_spectrum(pw.PLRNN(A, np.zeros((30, 30)), np.ones(30)), np.ones(30), 5000)
+    with np.errstate(divide="ignore"):
+        expected = np.log(np.sort(np.abs(np.linalg.eigvals(A)))[::-1])
+    np.testing.assert_allclose(spectrum, expected, atol=0.01)
+
+
 def test_a_singular_jacobian_gives_minus_infinity():
     model = pw.PlanarMap(0.5, 0.5, 0, 0, 1, 0, 1, 0)
     assert list(pw.lyapunov_spectrum(model, [1, 1], 100)) == [pytest.approx(np.log(0.5)), -np.inf]
