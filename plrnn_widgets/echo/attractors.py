@@ -29,10 +29,9 @@ class FixedPointBasins:
     def __init__(self, system: SwitchedSystem, symbol: int, starts: Any, seed: int) -> None:
         drive = Drive.of_system(system, np.array([symbol], np.int32))
         self.map, states = prepare(drive, starts, system.box, seed, 64)
-        self.map.explain(states)
-        search_cycles(self.map, 0.25, seed)
-        self.map.orbits = sorted(in_order(self.map), key=lambda orbit: orbit.period > 1)
         self.share = float(np.mean(self.of(states) != UNEXPLAINED))
+        search_cycles(self.map, 1, 0.25, seed)
+        self.map.orbits = sorted(in_order(self.map), key=lambda orbit: orbit.period > 1)
 
     def of(self, states: Floats) -> Indices:
         """The number of the fixed point that each state reaches, or −1."""

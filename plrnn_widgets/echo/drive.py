@@ -19,7 +19,8 @@ from plrnn_widgets.parallel import checkpoint, slices, spread
 
 _WORK_PER_BLOCK = 80_000_000  # multiplications
 _SMALLEST_SHARE = 4_000_000  # that is worth handing to a thread
-_CALL_COST = 10_000  # of a plain function, in multiplications
+_CALL_COST = 10_000  # of a plain function
+_ACTIVATION_COST = 8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,10 +74,9 @@ class Drive:
         """The input of cell 0 at each step."""
         return self.values[0] if self.symbols is None else self.values[0, self.symbols[0]]
 
-    @property
+    @functools.cached_property
     def cost(self) -> int:
-        """The work of one step of one orbit, in multiplications."""
-        return _CALL_COST if self.networks is None else self.networks.cost
+        return step_cost(self.model)
 
     def repeated(self, times: int) -> Self:
         """The drive whose inputs follow themselves so many times."""
@@ -101,18 +101,18 @@ class Drive:
             assert isinstance(self.system, SwitchedSystem)
             advance_functions(self.system, symbols, scale, orbits)
             return
-        _, _, factors, wiring, panels, cost, room = self.networks
+        _, wiring, panels, factors, room = self.networks
         lanes = len(orbits.cells) + len(orbits.growth)
 
         def work(part: slice) -> None:
-            alone = part.stop - part.start == lanes
-            own = panels if alone or panels is None else panels.with_room(room)
+            width = part.stop - part.start
+            own = panels if width == lanes or not panels else panels.with_room(min(width, room))
             advance_network(
                 wiring, own, factors, values, symbols, scale, orbits, part.start, part.stop, room
             )
 
         whole = room if panels is None else 2 * LANES  # lanes, below which a step slows down
-        share = whole * -(-_SMALLEST_SHARE // (cost * symbols.shape[1] * whole))
+        share = whole * -(-_SMALLEST_SHARE // (self.cost * symbols.shape[1] * whole))
         if lanes <= share:
             work(slice(0, lanes))
         else:
@@ -139,6 +139,13 @@ class Drive:
         """Every state under the input of cell 0, shape (steps + 1, starts, size)."""
         trails = [trail for _, trail in self.trails(starts)]
         return np.concatenate([starts[:, None], *trails], axis=1).swapaxes(0, 1)
+
+
+def step_cost(model: Model | None) -> int:
+    """The work of one step of one orbit, in multiplications. None stands for plain functions."""
+    if model is None:
+        return _CALL_COST
+    return model.stepper.cost + _ACTIVATION_COST * len(model.form.h2)
 
 
 def without_shadows(

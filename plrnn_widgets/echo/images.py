@@ -2,24 +2,30 @@
 
 import dataclasses
 import itertools
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats, frozen, real_array, whole_number, within_memory
 from plrnn_widgets.echo.attractors import FixedPointBasins
 from plrnn_widgets.echo.drive import Drive
-from plrnn_widgets.echo.ensemble import ESCAPED, Ensemble, follow, looks
+from plrnn_widgets.echo.ensemble import Ensemble, follow, looks
 from plrnn_widgets.echo.index import read_drive
 from plrnn_widgets.echo.linkage import Indices
 from plrnn_widgets.echo.period_map import UNEXPLAINED
 from plrnn_widgets.echo.starts import in_box, place_starts
 from plrnn_widgets.echo.systems import SwitchedSystem, require_system
 from plrnn_widgets.models.base import Model
+from plrnn_widgets.parallel import progress, slices
 from plrnn_widgets.results import Result, counted
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_BATCH = 500  # states whose basins are found together
+_SEARCH_WORK = 10_000_000  # states × multiplications a step, in a search for a second attractor
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -92,6 +98,9 @@ def steps_to_one_basin(
     basin it was in. The box is represented by its corners and `starts` more points; given states
     replace it. None means that no run of up to `max_steps` does it.
 
+    Every depth is tested, unless all the states so far have reached the only attractor of f_into
+    that has turned up. Then, after up to 20,000 states, the tests go on at doubling depths.
+
     >>> system = pw.examples.echo_system()
     >>> pw.echo.steps_to_one_basin(system, 1, into=0)
     29
@@ -104,26 +113,57 @@ def steps_to_one_basin(
     max_steps = whole_number("max_steps", max_steps, 1, 1_000_000)
     step = Drive.of_system(system, np.array([symbol], np.int32))
     run = step.repeated(max_steps)
-    states, basins = (
-        _state_space(run, starts, system.box, seed),
-        FixedPointBasins(system, into, 200, seed),
-    )
+    states = _state_space(run, starts, system.box, seed)
+    basins = FixedPointBasins(system, into, 200, seed)
     scale = basins.map.scale[None]
     ends = follow(run, Ensemble.of(states[None], scale), looks(max_steps))
-    if (ends.leaders < 0).any():
+    if (ends.leaders < 0).any() or (target := basins.of(ends.states[:1])[0]) == UNEXPLAINED:
         return None
-    targets = set(basins.of(step.repeated(32).orbits(ends.states).reshape(-1, step.size)).tolist())
-    if len(targets) != 1 or UNEXPLAINED in targets:
+    if any(_strays(basins, target, images).any() for images in _afterwards(step, ends.states)):
         return None
-    ensemble, needed = Ensemble.of(states[None], scale), 0
-    for m in range(max_steps):
-        if set(basins.of(ensemble.states).tolist()) != targets:
-            needed = m + 1
-        elif np.abs((ensemble.states[:, None] - ends.states) / scale).max(2).min(1).max() < 1e-4:
-            break
-        ensemble.states = step.image(ensemble.states)
-        ensemble.merge(m + 1, ESCAPED)
+    needed, due, allowance = 0, 0, _SEARCH_WORK // max(step.cost, _BATCH)
+    for first, images in _approach(step, Ensemble.of(states[None], scale), ends, max_steps):
+        depths = first + np.arange(len(images))
+        if allowance < 0 and not needed and len(basins.map.orbits) == 1:
+            if depths[-1] < due:
+                continue
+            if not _strays(basins, target, images[-1:])[0]:
+                due = 2 * depths[-1]
+                continue
+        allowance -= images.size // step.size
+        needed = int(depths[_strays(basins, target, images)].max(initial=needed - 1)) + 1
     return needed
+
+
+def _strays(basins: FixedPointBasins, target: int, images: Floats) -> NDArray[np.bool_]:
+    """Which of the images (count, states, size) have a state outside the target's basin."""
+    labels = basins.of(images.reshape(-1, images.shape[2]))
+    return np.asarray((labels != target).reshape(len(images), -1).any(axis=1))
+
+
+def _afterwards(step: Drive, states: Floats) -> list[Floats]:
+    """The states and their next 32 images, in batches."""
+    images = step.repeated(32).orbits(states)
+    return [images[part] for part in slices(len(images), 1 + _BATCH // len(states))]
+
+
+def _approach(
+    step: Drive, ensemble: Ensemble, ends: Ensemble, max_steps: int
+) -> Iterator[tuple[int, Floats]]:
+    """Batches of successive images, each with its first depth, until they are at the ends."""
+    from scipy.spatial.distance import cdist
+
+    depth, goals = 0, ends.states / ends.scale
+    with progress("Following the box", max_steps) as advance:
+        while depth < max_steps:
+            count = min(1 + _BATCH // len(ensemble.ids), 64, max_steps - depth)
+            images = step.repeated(count).orbits(ensemble.states)
+            yield depth, images[:-1]
+            if cdist(images[-2] / ends.scale, goals, "chebyshev").min(axis=1).max() < 1e-4:
+                return
+            depth, ensemble.states = depth + count, images[-1].copy()
+            ensemble.merge(depth, 1e150)
+            advance(count)
 
 
 def _state_space(drive: Drive, starts: Any, box: Floats | None, seed: int) -> Floats:

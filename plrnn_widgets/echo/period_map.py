@@ -16,6 +16,8 @@ UNEXPLAINED = -1
 _ROUNDS = (256, 2048, 16384)  # steps between attempts to solve
 _LAST_ROUND_WORK = 4e9  # multiplications
 _NEAR = 0.01  # a return this close is worth Newton's method
+_ITERATIONS = 12
+_ON_ORBIT = 10 * MERGED
 
 
 class PeriodicOrbit(NamedTuple):
@@ -67,20 +69,31 @@ class PeriodMap:
         unsettled = Verdict.CHAOTIC if separating else Verdict.NEUTRAL
         return labels, Verdict.DIVERGED if diverged else unsettled
 
-    def number(self, point: Floats) -> int:
-        """The known orbit to which a point belongs."""
-        gaps = [self._length(orbit.points - point).min() for orbit in self.orbits]
-        return int(np.argmin(gaps)) if gaps and min(gaps) < 10 * MERGED else UNEXPLAINED
+    def numbers(self, states: Floats) -> Indices:
+        """The known orbit on which each state lies."""
+        found, nearest = np.full(len(states), UNEXPLAINED), np.full(len(states), _ON_ORBIT)
+        for number, orbit in enumerate(self.orbits):
+            for point in orbit.points:
+                gaps = self._length(states - point)
+                found[gaps < nearest], nearest = number, np.fmin(gaps, nearest)
+        return found
 
     def _identify(self, states: Floats, eager: bool) -> Indices:
         """Solve for the orbit that each state approaches, for as long as that mostly succeeds."""
         periods, gaps, later = self._closest_returns(states)
-        found, failures = np.full(len(states), UNEXPLAINED), 0
+        found, failures = self.numbers(later), 0
         for i in np.argsort(gaps):
-            found[i] = self.number(later[i])
-            if found[i] == UNEXPLAINED and failures < 3 and (eager or gaps[i] < _NEAR):
-                found[i] = self._solve(states[i], int(periods[i]))
-                failures += found[i] == UNEXPLAINED
+            if found[i] != UNEXPLAINED:
+                continue
+            if failures == 3 or not (eager or gaps[i] < _NEAR):
+                break
+            alike = np.flatnonzero((found == UNEXPLAINED) & (periods == periods[i]))
+            number, followers = self._solve(states[i], int(periods[i]), states[alike])
+            if number == UNEXPLAINED:
+                failures += 1
+                continue
+            found[i] = found[alike[followers]] = number
+            found = np.where(found == UNEXPLAINED, self.numbers(later), found)
         return found
 
     def _closest_returns(self, states: Floats) -> tuple[Indices, Floats, Floats]:
@@ -95,31 +108,56 @@ class PeriodMap:
             periods[better], gaps[better] = period, distances[better]
         return periods, gaps, images
 
-    def _solve(self, state: Floats, period: int) -> int:
-        """Newton's method. The orbit counts if it attracts and its linear part governs `state`."""
-        drive, point = self.drive.repeated(period), state
-        for _ in range(12):
+    def _solve(self, state: Floats, period: int, others: Floats) -> tuple[int, Indices]:
+        """The attracting orbit whose linear part governs `state`, and which `others` it governs."""
+        drive, nothing = self.drive.repeated(period), (UNEXPLAINED, np.zeros(0, np.intp))
+        if (solution := self._newton(drive, state)) is None:
+            return nothing
+        point, jacobian = solution
+        if not self._governed(drive, point, jacobian, state[None])[0]:
+            return nothing
+        if (number := self._add(point, period, jacobian)) == UNEXPLAINED:
+            return nothing
+        # Newton's method with this one Jacobian serves all the states in the same linear part.
+        rows = np.flatnonzero(self._governed(drive, point, jacobian, others))
+        guesses = others[rows]
+        for _ in range(_ITERATIONS):
+            if (far := ~(self._length(guesses - point) < _ON_ORBIT)).any():
+                guesses[far] += self._move(jacobian, drive.image(guesses[far]) - guesses[far])
+        return number, rows[self._length(guesses - point) < _ON_ORBIT]
+
+    def _newton(self, drive: Drive, point: Floats) -> tuple[Floats, Floats] | None:
+        """A fixed point of the drive with its Jacobian."""
+        for _ in range(_ITERATIONS):
             image, jacobian = self.linearise(drive, point)
             if not np.isfinite(jacobian).all():
-                return UNEXPLAINED
+                return None
             try:
-                move = np.linalg.solve(np.eye(len(point)) - jacobian, (image - point) / self.scale)
+                move = self._move(jacobian, image - point)
             except np.linalg.LinAlgError:
-                return UNEXPLAINED
-            point = point + move * self.scale
-            if np.abs(move).max() < 1e-9:
-                break
-        else:
-            return UNEXPLAINED
-        following = drive.image(state[None])[0]
-        predicted = point + self.scale * (jacobian @ ((state - point) / self.scale))
-        error = self._length(following - predicted)
-        if error > 0.1 * self._length(following - state) and self._length(state - point) > MERGED:
-            return UNEXPLAINED
-        return self._add(point, period, jacobian)
+                return None
+            point = point + move
+            if np.abs(move / self.scale).max() < 1e-9:
+                return point, jacobian
+        return None
+
+    @np.errstate(all="ignore")
+    def _move(self, jacobian: Floats, residuals: Floats) -> Floats:
+        moves = np.linalg.solve(np.eye(len(jacobian)) - jacobian, (residuals / self.scale).T)
+        return np.asarray(moves.T * self.scale)
+
+    @np.errstate(all="ignore")
+    def _governed(
+        self, drive: Drive, point: Floats, jacobian: Floats, states: Floats
+    ) -> NDArray[np.bool_]:
+        """Which states move as the linear part at a fixed point predicts."""
+        following = drive.image(states)
+        predicted = point + self.scale * (((states - point) / self.scale) @ jacobian.T)
+        error = self._length(following - predicted) / self._length(following - states)
+        return (error <= 0.1) | (self._length(states - point) <= MERGED)
 
     def _add(self, point: Floats, period: int, jacobian: Floats) -> int:
-        if (known := self.number(point)) != UNEXPLAINED:
+        if (known := int(self.numbers(point[None])[0])) != UNEXPLAINED:
             return known
         points = [point]
         while len(points) < period:

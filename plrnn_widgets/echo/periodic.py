@@ -87,7 +87,7 @@ def periodic_echo_index(
         orbit._replace(share=count / len(states))
         for orbit, count in zip(period_map.orbits, members.tolist(), strict=True)
     ]
-    complete_up_to = search_cycles(period_map, budget, seed)
+    complete_up_to = search_cycles(period_map, max_period, budget, seed)
     if not complete_up_to and undersampled(np.sum(members == 1), len(states)):
         verdict = max(verdict, Verdict.UNDERSAMPLED)
     orbits = in_order(period_map)
@@ -107,10 +107,10 @@ def prepare(
     return PeriodMap(drive, ensemble.scale[0], max_period), ensemble.states
 
 
-def search_cycles(period_map: PeriodMap, budget: float, seed: int) -> int:
+def search_cycles(period_map: PeriodMap, max_period: int, budget: float, seed: int) -> int:
     """Add a PLRNN's exact stable cycles. Returns up to how many words the search was complete."""
     drive, steps = period_map.drive, period_map.drive.steps
-    words = min(period_map.max_period, max(4, 16 // steps), _SEARCHED_STEPS // steps)
+    words = min(max_period, max(4, 16 // steps), _SEARCHED_STEPS // steps)
     if drive.model is None or not drive.model.piecewise_linear or not words:
         return 0
     if words * steps * drive.size**2 > 1e7:
@@ -120,7 +120,7 @@ def search_cycles(period_map: PeriodMap, budget: float, seed: int) -> int:
     cycles = find_cycles(drive.model, words * steps, seed=seed, budget=budget, inputs=drive.series)
     for cycle in cycles.stable:
         exact = PeriodicOrbit(cycle.points[::steps], cycle.multipliers)
-        if (known := period_map.number(exact.points[0])) == UNEXPLAINED:
+        if (known := period_map.numbers(exact.points[:1])[0]) == UNEXPLAINED:
             period_map.orbits.append(exact)
         else:
             period_map.orbits[known] = exact._replace(share=period_map.orbits[known].share)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats, frozen, interval, raster_size, whole_number
-from plrnn_widgets.echo.drive import Drive
+from plrnn_widgets.echo.drive import Drive, step_cost
 from plrnn_widgets.echo.ensemble import Verdict, follow, looks
 from plrnn_widgets.echo.index import CUTOFF, read_cutoff
 from plrnn_widgets.echo.linkage import Indices
@@ -173,7 +173,7 @@ def read_axes(experiment: Experiment, x: Any, y: Any, size: tuple[int, int]) -> 
 
 
 def _batch_size(experiment: Experiment, steps: int, starts: Any) -> int:
-    cost = Drive.of_system(experiment.system, np.zeros(1, np.int32)).cost
+    cost = step_cost(experiment.system.model)
     count = len(starts) if np.ndim(starts) else whole_number("starts", starts)
     affordable = max(_FEWEST_CELLS, _WEIGHTS_PER_BATCH // (cost * max(count, 1)))
     return max(1, min(_SYMBOLS_PER_BATCH // steps, affordable))

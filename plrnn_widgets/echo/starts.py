@@ -49,10 +49,10 @@ def in_box(fractions: Floats, box: Floats | None, scale: Floats) -> Floats:
 def state_scale(drive: Drive, box: Floats | None) -> Floats:
     """The size of each unit's range in each cell, shape (cells, size)."""
     ones = np.ones((drive.cells, drive.size))
-    if drive.networks is None:
+    if drive.model is None:
         assert box is not None
         return ones * (box[..., 1] - box[..., 0]) / 2
-    if drive.networks.form.smooth:
+    if not drive.model.piecewise_linear:
         return ones
     with np.errstate(all="ignore"):
         reach = _reach_from_rest(drive)
@@ -65,12 +65,12 @@ def _reach_from_rest(drive: Drive) -> Floats:
     Rescaling a unit rescales its reach, so the index does not depend on the units of the state.
     """
     assert drive.networks is not None
-    A, W1, W2, h2 = (np.abs(drive.networks.by_cell(name)) for name in ("A", "W1", "W2", "h2"))
+    A, W1, W2, _, h2 = map(np.abs, drive.networks.forms)
     reach = np.zeros((drive.cells, drive.size))
     for _, trail in drive.trails(reach, np.arange(drive.cells)):
         reach = np.maximum(reach, np.abs(trail).max(axis=1))
     if h2.any():
-        reach = np.maximum(reach, _positive_median(h2[:, None] / W2.mT))
+        reach = np.maximum(reach, _positive_median(h2[..., None, :] / W2.mT))
     # A unit whose inputs cancel on that orbit is still measured by the size of those inputs.
     column = reach[..., None]
     reach = np.maximum(reach, 0.01 * (A @ column + W1 @ (W2 @ column))[..., 0])

@@ -83,3 +83,21 @@ def test_threads_and_processes_change_nothing(monkeypatch):
 def test_bad_axes(shift, x, message):
     with pytest.raises(ValueError, match=message):
         pw.echo_index_scan(SYSTEM, shift, x, ("max_repeats[1]", [3, 4]))
+
+
+@pytest.mark.parametrize(
+    ("model", "x", "y"),
+    [
+        (pw.EchoStateNetwork.random(30, leak=0.5), ("leak", [0.01, 1]), ("W_in[3,0]", [-9, 9])),
+        (pw.EchoStateNetwork.random(30), ("W[0,0]", [0, 9]), ("bias", [0, 0.1, 5])),
+        (pw.ShallowPLRNN.random(2, 9, inputs=1), ("W2[0,0]", [-30, 0, 30]), ("h2[0]", [-1, 0, 4])),
+        (
+            pw.DendriticPLRNN.random(3, 2, inputs=1, clipped=True),
+            ("slopes[0]", [-1, 0.1, 3]),
+            ("W[0,1]", [-3, 0, 3]),
+        ),
+    ],
+)
+def test_cells_with_networks_of_their_own(model, x, y):
+    system = pw.SwitchedSystem(model, [-0.3, 0.3])
+    test_each_cell_is_the_echo_index_of_its_parameters(system, x, y)

@@ -97,3 +97,20 @@ def test_no_sequence_passes_through_a_basin_boundary():
     assert table[0, 0, 1] == -1
     with pytest.raises(ValueError, match="attractor 0 of map 0"):
         table.forward_sequences("01")
+
+
+def test_one_slow_attractor_is_found_from_every_start():
+    system = pw.SwitchedSystem(
+        pw.PLRNN([0.999, 0.998], np.zeros((2, 2)), [0, 0], C=np.eye(2)), np.eye(2)
+    )
+    table = pw.echo.attractor_table(system)
+    np.testing.assert_allclose(np.vstack(table.points), [[1000, 0], [0, 500]], atol=1e-6)
+    assert table.shares.tolist() == [1, 1]
+    assert pw.echo.steps_to_one_basin(system, 0, into=1) == 0
+
+
+def test_steps_to_one_basin_counts_to_the_last_excursion():
+    # Under map 0 the orbit of 8 is 1 + 7 (−0.9)^m, and the basins of map 1 meet at 0.
+    system = plain(lambda x: 1 - 0.9 * (x - 1), lambda x: math.tanh(2 * x))
+    last_outside = max(m for m in range(99) if 1 + 7 * (-0.9) ** m < 0)
+    assert pw.echo.steps_to_one_basin(system, 0, into=1, starts=[8.0]) == last_outside + 1
