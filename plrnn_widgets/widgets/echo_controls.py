@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import ipywidgets as W
@@ -28,11 +29,8 @@ class Control(W.HBox):
         endless: bool = False,
     ) -> None:
         self.slider, self.box, self._endless = slider, W.Text(continuous_update=False), endless
-        slider.description, slider.readout, slider.style.description_width = (
-            label,
-            False,
-            LABEL_WIDTH,
-        )
+        slider.description, slider.style.description_width = label, LABEL_WIDTH
+        slider.readout = False
         self.box.layout.flex, self.box.layout.width = "0 0 60px", "60px"
         self.box.tooltip = f"Type a value for {label}"
         slider.layout.flex, slider.layout.width, slider.layout.min_width = "1 1 0", "auto", "0"
@@ -66,22 +64,29 @@ class Control(W.HBox):
             self.slider.min, self.slider.value = min(self.slider.min, value), value
 
 
+def label_of(address: str) -> str:
+    """What the sliders and the map call an address."""
+    name, _, symbol = address.removesuffix("]").partition("[")
+    if name == "repeat_probability":
+        return f"p{subscript(int(symbol))}"
+    return f"{name[:3]} {symbol}s" if name in ("min_repeats", "max_repeats") else address
+
+
 def shift_controls(
     view: View, symbol: int, on_change: Callable[[str, float], object]
 ) -> dict[str, Control]:
     """The three controls of one symbol, by address."""
     sliders = {
-        "min_repeats": (f"min {symbol}s", W.IntSlider(min=1, max=_LONGEST)),
-        "max_repeats": (f"max {symbol}s", W.IntSlider(min=1, max=_LONGEST + 1)),
-        "repeat_probability": (f"p{subscript(symbol)}", Slider(0, 0, 1)),
+        f"min_repeats[{symbol}]": W.IntSlider(min=1, max=_LONGEST),
+        f"max_repeats[{symbol}]": W.IntSlider(min=1, max=_LONGEST + 1),
+        f"repeat_probability[{symbol}]": Slider(0, 0, 1),
     }
 
-    def control(name: str, label: str, slider: W.Widget) -> Control:
-        address = slider.tooltip = f"{name}[{symbol}]"
-        endless = name == "max_repeats"
-        return Control(view, label, slider, lambda value: on_change(address, value), endless)
+    def control(address: str, slider: W.Widget) -> Control:
+        slider.tooltip, endless = address, address.startswith("max")
+        return Control(view, label_of(address), slider, partial(on_change, address), endless)
 
-    return {f"{name}[{symbol}]": control(name, *parts) for name, parts in sliders.items()}
+    return {address: control(address, slider) for address, slider in sliders.items()}
 
 
 def pushed(shift: RepetitionShift, address: str, value: float) -> RepetitionShift:

@@ -8,17 +8,20 @@ import ipywidgets as W
 import numpy as np
 
 from plrnn_widgets.checks import Floats
-from plrnn_widgets.echo.drive import Drive
 from plrnn_widgets.echo.scan import EchoScan, Experiment, echo_index_scan, read_axes
 from plrnn_widgets.widgets.base import Note, View, controls
 from plrnn_widgets.widgets.canvas import Key
+from plrnn_widgets.widgets.echo_controls import label_of
+from plrnn_widgets.widgets.echo_run import seconds_per_step
 from plrnn_widgets.widgets.layers import Range
 from plrnn_widgets.widgets.palette import GREY, UNDECIDED, category_colour, faded
+from plrnn_widgets.widgets.runner import rest
 from plrnn_widgets.widgets.sliders import natural_range
 
 _CELLS = 40
 _PIXELS = 480
-_PATIENCE = 15.0  # nominal seconds for the finest map
+_FIRST_SECONDS, _LAST_SECONDS = 0.008, 15.0  # nominally; starts that never merge take 5× as long
+_ON_SHOW = Key("on show", symbol="○")
 _INDEX_COLOURS = [faded(GREY, 0.3), *(faded(category_colour(k), 0.75) for k in (6, 5, 4, 3, 2))]
 _INDEX_NAMES = ["no index", "index 1", "index 2", "index 3", "index 4", "index 5 or more"]
 
@@ -27,8 +30,9 @@ def default_axes(experiment: Experiment) -> tuple[str, str]:
     """The plane of Fig. 5; with a single symbol there are no runs, so the system's parameters."""
     if experiment.shift.n_symbols > 1:
         return "min_repeats[0]", "max_repeats[1]"
-    first, second = [*experiment.system.addresses()[::-1], *experiment.shift.addresses()][:2]
-    return first, second
+    if experiment.system.functions:
+        return "min_repeats[0]", "max_repeats[0]"
+    return "amplitude", experiment.addresses("input_values")[-1]
 
 
 class IndexMap(W.VBox):
@@ -50,7 +54,7 @@ class IndexMap(W.VBox):
         chosen = [axis if isinstance(axis, str) else axis[0] for axis in axes]
         small = (name for name, value in experiment.parameters.items() if np.size(value) <= 16)
         offered = [address for name in small for address in experiment.addresses(name)]
-        options = list(dict.fromkeys(offered + chosen))
+        options = [(label_of(address), address) for address in dict.fromkeys(offered + chosen)]
         self.x, self.y = (
             W.Dropdown(options=options, value=value, description=name, layout={"max_width": "48%"})
             for name, value in zip("xy", chosen, strict=True)
@@ -87,12 +91,19 @@ class IndexMap(W.VBox):
         self._drawn_for = key
         limits = _edges(x.values), _edges(y.values)
 
-        def job() -> Iterator[EchoScan]:
-            for stride in _strides(experiment, names, len(x.values) * len(y.values), **options):
+        seconds = _seconds_per_cell(experiment, names, options["steps"], options["starts"])
+        cells = len(x.values) * len(y.values)
+
+        def job() -> Iterator[EchoScan | None]:
+            strides = _strides(cells * seconds)
+            if cells * seconds > _FIRST_SECONDS * strides[0] ** 2:
+                yield None  # too costly for a quick map: take the old one down, and let others draw
+                rest(0.1)
+            for stride in strides:
                 across, up = ((a.address, _every(a.values, stride)) for a in (x, y))
                 yield echo_index_scan(experiment.system, experiment.shift, across, up, **options)
 
-        self._view.request(job, lambda scan: self._draw(scan, *limits), "map")
+        self._view.request(job, lambda scan: self._draw(scan, names, *limits), "map")
 
     def pause(self) -> None:
         """Stop working while the map is hidden."""
@@ -112,22 +123,29 @@ class IndexMap(W.VBox):
         top = _CELLS * math.ceil(max(low + 1, value if value < np.inf else 1) / _CELLS)
         return address, low, (min(top, high + 0.5) if name == "min_repeats" and not both else top)
 
-    def _draw(self, scan: EchoScan, xlim: Range, ylim: Range) -> None:
+    def _draw(
+        self, scan: EchoScan | None, names: tuple[str, str], xlim: Range, ylim: Range
+    ) -> None:
         self.scan = scan
+        self.canvas.set_view(xlim, ylim)
+        self.canvas.set_labels(*map(label_of, names))
+        self._describe(None)
+        if scan is None:
+            self._raster.clear()
+            self.canvas.set_legend([_ON_SHOW])
+            return
         codes = np.where(scan.possible, np.minimum(scan.index, 5), 6)
         rows, columns = (
             _nearest(values, np.linspace(*limits, 2 * _PIXELS + 1)[1::2])
             for values, limits in ((scan.y, ylim), (scan.x, xlim))
         )
         self._raster.show(codes[rows][:, columns], [*_INDEX_COLOURS, UNDECIDED], xlim, ylim)
-        self.canvas.set_view(xlim, ylim)
-        self.canvas.set_labels(scan.x_address, scan.y_address)
         keys = [Key(_INDEX_NAMES[k], _INDEX_COLOURS[k]) for k in np.unique(codes[scan.possible])]
-        self.canvas.set_legend([*keys, Key("on show", symbol="○")])
+        self.canvas.set_legend([*keys, _ON_SHOW])
 
     def _describe(self, point: tuple[float, float] | None) -> None:
         if point is None or (scan := self.scan) is None:
-            self.note.show("Click a cell to load its input.")
+            self.note.show("Click a cell to load its input." if self.scan else "Scanning…")
             return
         row, column = _nearest(scan.y, point[1]), _nearest(scan.x, point[0])
         index = scan.index[row, column]
@@ -149,15 +167,17 @@ def _edges(values: Floats) -> Range:
     return float(ordered[0] - below), float(ordered[-1] + above)
 
 
-def _strides(
-    experiment: Experiment, names: tuple[str, str], cells: int, steps: int, starts: int, seed: int
-) -> list[int]:
-    """Coarse to fine, by counted work: the first map is quick, and the last one bearable."""
-    cost = Drive.of_system(experiment.system, np.zeros(1, np.int32)).cost
-    seconds = 2e-10 * cost * (150 * starts + 3 * steps)
-    model = experiment.system.model
-    if model and all(experiment.locate(name).name in model.parameters for name in names):
-        seconds += 2e-3  # each cell has a model of its own
-    first, last = (math.ceil((cells * seconds / allowed) ** 0.5) for allowed in (0.03, _PATIENCE))
+def _seconds_per_cell(
+    experiment: Experiment, names: tuple[str, str], steps: int, starts: int
+) -> float:
+    """For starts that merge in a usual time. Cells with weights of their own are slower."""
+    system = experiment.system
+    own = system.model and any(experiment.locate(n).name in system.model.parameters for n in names)
+    return (seconds_per_step(system) + 1e-8 * bool(own)) * (200 * starts + 4 * steps)
+
+
+def _strides(seconds: float) -> list[int]:
+    """Coarse to fine, for a whole map that takes so long: first quick, and last bearable."""
+    first, last = (math.ceil((seconds / limit) ** 0.5) for limit in (_FIRST_SECONDS, _LAST_SECONDS))
     first = min(first, max(last, _CELLS // 3))
     return sorted({first, max(last, first // 3), last}, reverse=True)

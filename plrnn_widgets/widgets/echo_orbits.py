@@ -1,91 +1,23 @@
 """The echo panel's pictures of one ensemble: over time, and in state space at one time."""
 
-import dataclasses
 from collections.abc import Callable
-from typing import Self
 
 import ipywidgets as W
 import numpy as np
 
 from plrnn_widgets.checks import Floats
-from plrnn_widgets.dynamics.plane import Plane
-from plrnn_widgets.echo import EchoIndex, SwitchedSystem, echo_index
-from plrnn_widgets.echo.words import Symbols
 from plrnn_widgets.widgets.base import View, controls
-from plrnn_widgets.widgets.canvas import Key, padded_range
-from plrnn_widgets.widgets.layers import Range
-from plrnn_widgets.widgets.palette import DIVERGED, GREY, INK, category_colour, faded
+from plrnn_widgets.widgets.canvas import Key
+from plrnn_widgets.widgets.echo_run import MOST_KEYS, Run
+from plrnn_widgets.widgets.palette import GREY, INK, faded
 
 _MOST_POINTS = 20_000
-_MOST_KEYS = 6
 _TAIL = 6  # steps drawn behind each moving state
-
-
-@dataclasses.dataclass(frozen=True)
-class Run:
-    """An input and its result, with the orbits in the two coordinates on show."""
-
-    symbols: Symbols
-    n_symbols: int
-    result: EchoIndex
-    labels: tuple[str, str]
-    paths: Floats  # (steps + 1, starts, 2)
-
-    @classmethod
-    def of(cls, system: SwitchedSystem, symbols: Symbols, starts: int, seed: int) -> Self:
-        plane = _plane(system, symbols, seed)
-        result = echo_index(system, symbols, starts, seed=seed, orbits=plane.directions)
-        assert result.orbits is not None
-        paths = result.orbits - plane.directions @ plane.origin
-        if system.size > 1:
-            return cls(symbols, system.n_symbols, result, plane.labels, paths)
-        paths[..., 1], paths[..., 0] = paths[..., 0], paths[0, :, 0].copy()
-        return cls(symbols, system.n_symbols, result, ("start", "z"), paths)
-
-    @property
-    def colours(self) -> list[str]:
-        """The colour of each start: that of the response or cluster in which it ends."""
-        return [DIVERGED if k < 0 else _colour(k) for k in self.result.labels]
-
-    def limits(self, axis: int) -> Range:
-        """A range for the starts and the orbits, but not for a flight to infinity."""
-        values = self.paths[:, :, axis]
-        if self.result.diverged:
-            values = np.append(values[:3], values[:, self.result.labels >= 0])
-        return padded_range(values, 0.05)
-
-    def keys(self) -> list[Key]:
-        result = self.result
-        noun = "response" if result.settled else "cluster"
-        keys = [
-            Key(f"{noun} {k + 1}: {response.share:.0%}", _colour(k), "●")
-            for k, response in enumerate(result.responses)
-        ]
-        if len(keys) > _MOST_KEYS:
-            keys = [Key(f"colours: {len(keys)} {noun}s", symbol="●")]
-        return keys + [Key(f"diverged: {result.diverged:.0%}", DIVERGED, "●")] * (
-            result.diverged > 0
-        )
-
-
-def _colour(label: int) -> str:
-    """Blue first and then pink, like two coexisting fixed points in a phase portrait."""
-    return category_colour(1 - label if label < 2 else label)
-
-
-def _plane(system: SwitchedSystem, symbols: Symbols, seed: int) -> Plane:
-    """The units themselves, or the principal components of a few orbits once they are under way."""
-    if system.size <= 2:
-        return Plane.of_units(system.size)
-    pilot = echo_index(system, symbols[:200], 6, seed=seed, orbits=True)
-    assert pilot.orbits is not None
-    states = pilot.orbits[len(pilot.orbits) // 10 :, pilot.labels >= 0]
-    return Plane.of_principal_components(states if states.size else pilot.starts)
 
 
 def symbol_colour(symbol: int, n_symbols: int) -> str:
     """Shades of grey, which leaves the hues to the responses."""
-    return faded(GREY, 0.2 + 0.8 * symbol / max(n_symbols - 1, 1))
+    return faded(GREY, 0.42 + 0.58 * symbol / max(n_symbols - 1, 1))
 
 
 class TimePlots(W.VBox):
@@ -118,11 +50,11 @@ class TimePlots(W.VBox):
             self.coordinate.value = 1 if len(choices) == 1 else _more_telling(run.paths)
         self._run, self._time = run, time
         result, most = run.result, len(run.result.starts)
-        self.count.set_view((0, result.steps), (0.75, most * 1.3))
+        self.count.set_view((0, len(run.symbols)), (0.75, most * 1.3))
         self.count.y_axis.tick_values = [1, 2, *([10] if most >= 25 else []), most]
         times, counts = np.repeat(result.times, 2)[1:], np.repeat(result.counts, 2)[:-1]
         self._count.show([np.column_stack([times, np.where(counts, counts, np.nan)])])
-        symbols = range(min(run.n_symbols, _MOST_KEYS))
+        symbols = range(min(run.n_symbols, MOST_KEYS))
         self.orbits.set_legend(
             [Key(f"input {i}", symbol_colour(i, run.n_symbols)) for i in symbols]
         )
@@ -143,7 +75,7 @@ class TimePlots(W.VBox):
         if span < 0:
             merged = max((response.merged_at or 0 for response in result.responses), default=0)
             span = 250 * (1 + merged // 250)
-        steps = result.steps
+        steps = len(self._run.symbols)
         span = min(span or steps, steps)
         first = min(self._time // span * span, steps - span)
         return first, first + span
@@ -153,7 +85,7 @@ class TimePlots(W.VBox):
             return
         first, last = self._shown = self._page()
         axis = self.coordinate.value
-        low, high = run.limits(axis)
+        low, high = run.limits[axis]
         top = high + 0.1 * (high - low)
         self.orbits.set_view((first, last), (low, top))
         ticks = self.orbits.y_axis.tick_values
@@ -164,8 +96,11 @@ class TimePlots(W.VBox):
         self._strip.show(strip[None], greys, (first, last), (high, top))
         self._window.show(np.zeros((1, 1)), [faded(GREY, 0.2)], (first, last), self.count.view[1])
         self._orbits.mark.opacities = [0.4 if len(run.result.responses) > 10 else 1]
-        values = run.paths[first : last + 1, :, axis]
-        self._orbits.show(_visible_parts(values, first, run.result.labels, high - low), run.colours)
+        if len(values := run.paths[first : last + 1, :, axis]):
+            parts = _visible_parts(values, first, run.result.labels, high - low)
+            self._orbits.show(parts, run.colours)
+        else:
+            self._orbits.clear()
         self.move_cursor(self._time)
 
 
@@ -208,10 +143,11 @@ class StatePlot(W.VBox):
     def show(self, run: Run, time: int) -> None:
         """Call this quietly, like `move_cursor`."""
         self._run = run
-        self.play.max = self.slider.max = run.result.steps
-        self.canvas.set_view(run.limits(0), run.limits(1))
+        self.play.max = self.slider.max = len(run.symbols)
+        self.canvas.set_view(*run.limits)
         self.canvas.set_labels(*run.labels)
-        self.canvas.set_legend([*run.keys(), Key("end state", symbol="◆")])
+        last = "end state" if run.complete else f"step {run.result.steps:,}"
+        self.canvas.set_legend([*run.keys(), Key(last, symbol="◆")])
         ends, firsts = np.unique(run.paths[-1], axis=0, return_index=True)
         self._ends.mark.default_size = 110 if len(ends) <= 10 else 40
         self._ends.show(ends, np.array(run.colours)[firsts].tolist())
@@ -220,6 +156,7 @@ class StatePlot(W.VBox):
     def move_cursor(self, time: int) -> None:
         self.play.value = self.slider.value = time
         if (run := self._run) is not None:
-            self._states.show(run.paths[time], run.colours)
-            tails = run.paths[max(0, time - _TAIL) : time + 1].swapaxes(0, 1)
+            now = run.paths[time : time + 1]  # empty if the run has not come so far yet
+            self._states.show(now, run.colours * len(now))
+            tails = run.paths[max(0, time - _TAIL) : (time + 1) * len(now)].swapaxes(0, 1)
             self._tails.show(list(tails), run.colours)

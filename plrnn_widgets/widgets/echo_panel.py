@@ -19,7 +19,8 @@ from plrnn_widgets.widgets.base import Note, View, controls, row
 from plrnn_widgets.widgets.echo_controls import LABEL_WIDTH, Control, Pages, pushed, shift_controls
 from plrnn_widgets.widgets.echo_graph import ShiftGraph
 from plrnn_widgets.widgets.echo_map import IndexMap, default_axes
-from plrnn_widgets.widgets.echo_orbits import Run, StatePlot, TimePlots
+from plrnn_widgets.widgets.echo_orbits import StatePlot, TimePlots
+from plrnn_widgets.widgets.echo_run import Run, lengthening_runs
 from plrnn_widgets.widgets.runner import rest
 from plrnn_widgets.widgets.sliders import ParameterSliders, Slider
 
@@ -202,7 +203,7 @@ class EchoIndexPanel(View):
 
     def _go_to(self, time: float) -> None:
         self.time = int(np.clip(round(time), 0, self.steps))
-        if self.result is not None and self.result.steps == self.steps:
+        if self.symbols is not None and len(self.symbols) == self.steps:
             with self.quietly():
                 self.over_time.move_cursor(self.time)
                 self.states.move_cursor(self.time)
@@ -211,19 +212,32 @@ class EchoIndexPanel(View):
         system, shift, word = self._experiment.system, self.shift, self.word
         steps, starts, seed = self.steps, self.starts, self.seed
         self._show_controls()
-        self.extremes = {}
-        self._show_extremes()
+        self.cancel("extremes")
+        self._show_extremes({})
 
-        def job() -> Iterator[Run | dict[str, PeriodicEchoIndex]]:
-            words = [read_symbols("word", word)] if word else shift.extreme_words()
-            symbols = np.resize(words[0], steps) if word else shift.sample(steps, seed)
-            yield Run.of(system, symbols, starts, seed)
-            rest(0.1)
-            words = [word for word in words if len(word) <= MAX_WORD][:_MOST_WORDS]
-            yield {spell(word): periodic_echo_index(system, word) for word in words}
+        def job() -> Iterator[Run]:
+            if word:
+                symbols = np.resize(read_symbols("word", word), steps)
+            else:
+                symbols = shift.sample(steps, seed)
+            return lengthening_runs(system, symbols, starts, seed)
 
         self.request(job, self._draw)
         self._refresh_page()
+
+    def _find_extremes(self) -> None:
+        """On a channel of its own, so that a long solve never holds up the next picture."""
+        system, shift, typed = self._experiment.system, self.shift, self.word
+
+        def job() -> Iterator[dict[str, PeriodicEchoIndex]]:
+            found: dict[str, PeriodicEchoIndex] = {}
+            yield found
+            rest(0.1)
+            words = [read_symbols("word", typed)] if typed else shift.extreme_words()
+            for word in [word for word in words if len(word) <= MAX_WORD][:_MOST_WORDS]:
+                yield (found := found | {spell(word): periodic_echo_index(system, word)})
+
+        self.request(job, self._show_extremes, "extremes")
 
     def _refresh_page(self) -> None:
         page = self._pages.page
@@ -234,27 +248,18 @@ class EchoIndexPanel(View):
         if isinstance(page, ShiftGraph):
             page.show(self.shift)
 
-    def _draw(self, answer: Run | dict[str, PeriodicEchoIndex]) -> None:
-        if isinstance(answer, dict):
-            self.extremes = answer
-            self._show_extremes()
-            return
-        result = self.result = answer.result
-        self.symbols = answer.symbols
+    def _draw(self, run: Run) -> None:
+        self.result, self.symbols = run.result, run.symbols
         with self.quietly():
-            self.over_time.show(answer, self.time)
-            self.states.show(answer, self.time)
-        verdict = f"Index {result.index}" if result.settled else "No index"
-        detail = f"for this input up to step {result.steps:,}"
-        if not result.settled:
-            detail += f" ({counted(result.clusters, 'cluster')}): {result.reason}."
-        elif len(result.responses) <= 4:
-            exponents = ", ".join(f"{value:.3f}".replace("-", "−") for value in result.exponents)
-            merged = max(response.merged_at or 0 for response in result.responses)
-            detail += f". Merged by step {merged:,}; conditional exponent: {exponents}."
+            self.over_time.show(run, self.time)
+            self.states.show(run, self.time)
+        verdict, detail = _verdict(run)
         self._headline.value = f'<b style="font-size:18px">{verdict}</b> {html.escape(detail)}'
+        if run.complete:
+            self._find_extremes()
 
-    def _show_extremes(self) -> None:
+    def _show_extremes(self, extremes: dict[str, PeriodicEchoIndex]) -> None:
+        self.extremes = extremes
         indices = {word: result.index for word, result in self.extremes.items()}
         listed = ",\u2003".join(f"{_raised(w)} → {index or 'none'}" for w, index in indices.items())
         if self.word:
@@ -263,11 +268,7 @@ class EchoIndexPanel(View):
             text += f"Its runs are {'within' if allowed else 'outside'} the shift's limits."
         else:
             text = f"Index of the extreme periodic words: {listed or '…'}."
-            if (
-                indices
-                and self.result.settled
-                and any(index and index < self.result.index for index in indices.values())
-            ):
+            if any(index and index < (self.result.index or 0) for index in indices.values()):
                 text += " A longer sample may lose a response."
         self.periodic_note.show(text)
 
@@ -281,6 +282,21 @@ class EchoIndexPanel(View):
 
     def code(self) -> str:
         return self._call(self.live.code(), f"pw.{self.shift!r}")
+
+
+def _verdict(run: Run) -> tuple[str, str]:
+    """The headline, and the words that follow it."""
+    result, clusters = run.result, counted(run.result.clusters, "cluster")
+    if not run.complete:
+        return "Running…", f"{clusters} after {result.steps:,} of {len(run.symbols):,} steps."
+    detail = f"for this input up to step {result.steps:,}"
+    if not result.settled:
+        return "No index", f"{detail} ({clusters}): {result.reason}."
+    if len(result.responses) <= 4:
+        exponents = ", ".join(f"{value:.3f}".replace("-", "−") for value in result.exponents)
+        merged = max(response.merged_at or 0 for response in result.responses)
+        detail += f". Merged by step {merged:,}; conditional exponent: {exponents}."
+    return f"Index {result.index}", detail
 
 
 def _default_shift(n_symbols: int) -> RepetitionShift:

@@ -165,3 +165,28 @@ def test_close_releases_hidden_pages_too():
         panel.set(tab=tab)
     panel.close()
     assert set(_instances) <= before
+
+
+def test_a_costly_run_shows_its_beginning_first_and_says_so(show, monkeypatch):
+    draw, seen = pw.EchoIndexPanel._draw, []
+
+    def note_down(panel, run):
+        draw(panel, run)
+        seen.append((panel.result.steps, panel._headline.value, legend(panel.states.canvas)[-1]))
+
+    monkeypatch.setattr(pw.EchoIndexPanel, "_draw", note_down)
+    system = pw.SwitchedSystem(pw.EchoStateNetwork.random(150), [-1, 1])
+    panel = show(system, time=1500, word="0011")
+    (steps, headline, key), last = seen[0], seen[-1]
+    assert f"after {steps} of 2,000 steps" in headline
+    assert (key, "Index" in headline) == (f"step {steps}", False)
+    assert (last[0], last[2], panel.result.index) == (2000, "end state", 1)
+    assert (panel.sliders["time"].value, panel.extremes["0^2 1^2"].index) == (1500, 1)
+
+
+def test_the_map_and_the_sliders_use_the_same_names(show):
+    panel = show(tab="Map", steps=50, y="repeat_probability[1]")
+    names = [panel.sliders[choice.value].description for choice in (panel.map.x, panel.map.y)]
+    canvas = panel.map.canvas
+    assert names == [canvas.x_axis.label, canvas.y_axis.label] == ["min 0s", "p₁"]
+    assert names == [panel.map.x.label, panel.map.y.label]
