@@ -1,4 +1,7 @@
-"""Training beside the same loop in PyTorch, jitted JAX and NumPy, all in float64."""
+"""Training beside the same loop in PyTorch, jitted JAX and NumPy, all in float64.
+
+A row with one peer shows the faster of PyTorch and JAX.
+"""
 
 import numpy as np
 from timing import best_time, compare, report
@@ -8,24 +11,46 @@ import plrnn_widgets as pw
 ALPHA = 0.15
 
 
-def shallow_step(p, z, relu):
-    return p["A"] * z + relu(z @ p["W2"].T + p["h2"]) @ p["W1"].T + p["h1"]
+def equation(model, relu, library):
+    """The step as one would write it for this class, on a batch of states."""
+
+    def dendritic(p, z):
+        return (p["slopes"][:, None] * relu(z[:, None] - p["thresholds"].T)).sum(1)
+
+    def almost_linear(p, z):
+        return library.hstack([z[:, : -model.n_relu], relu(z[:, -model.n_relu :])])
+
+    def shallow(p, z):
+        sums = z @ p["W2"].T
+        hidden = relu(sums + p["h2"]) - relu(sums) if model.clipped else relu(sums + p["h2"])
+        return p["A"] * z + hidden @ p["W1"].T + p["h1"]
+
+    def reservoir(p, z):
+        return (1 - p["leak"]) * z + p["leak"] * library.tanh(z @ p["W"].T + p["bias"])
+
+    def recurrent(activation):
+        return lambda p, z: p["A"] * z + activation(p, z) @ p["W"].T + p["h"]
+
+    return {
+        pw.PLRNN: recurrent(lambda p, z: relu(z)),
+        pw.DendriticPLRNN: recurrent(dendritic),
+        pw.AlmostLinearRNN: recurrent(almost_linear),
+        pw.ShallowPLRNN: shallow,
+        pw.EchoStateNetwork: reservoir,
+    }[type(model)]
 
 
-def plrnn_step(p, z, relu):
-    return p["A"] * z + relu(z) @ p["W"].T + p["h"]
-
-
-def torch_update(model, data, step):
+def torch_update(model, data):
     import torch
 
+    step = equation(model, torch.relu, torch)
     p = {name: torch.tensor(value, requires_grad=True) for name, value in model.parameters.items()}
     optimizer, x = torch.optim.Adam(p.values(), 1e-3), torch.tensor(data.swapaxes(0, 1).copy())
 
     def update():
         z, predictions = x[0], []
         for target in x[1:]:
-            predictions.append(step(p, z, torch.relu))
+            predictions.append(step(p, z))
             z = torch.lerp(predictions[-1], target, ALPHA)
         loss = ((torch.stack(predictions) - x[1:]) ** 2).mean()
         optimizer.zero_grad()
@@ -36,15 +61,16 @@ def torch_update(model, data, step):
     return update
 
 
-def jax_update(model, data, step):
+def jax_update(model, data):
     import jax
     import jax.numpy as jnp
 
     jax.config.update("jax_enable_x64", True)
+    step = equation(model, jax.nn.relu, jnp)
 
     def loss(p, x):
         def forced(z, target):
-            prediction = step(p, z, jax.nn.relu)
+            prediction = step(p, z)
             return (1 - ALPHA) * prediction + ALPHA * target, prediction
 
         return jnp.mean((jax.lax.scan(forced, x[0], x[1:])[1] - x[1:]) ** 2)
@@ -70,14 +96,26 @@ def jax_update(model, data, step):
     return update
 
 
-def updates(job, model, data, step, repeats, targets=(None, None)):
-    trainer = pw.training.Trainer(model, data, teacher_forcing=ALPHA, learning_rate=1e-3)
-    ours = best_time(lambda: trainer.advance(1), repeats)
-    peers = {"PyTorch": torch_update, "jitted JAX": jax_update}
-    for (name, peer), target in zip(peers.items(), targets, strict=True):
-        update = peer(model, data, step)
+def updates(name, model, sequences, steps, targets=(2, 2)):
+    """One update of Adam on the whole batch. Each side may use every core."""
+    data = np.random.default_rng(0).normal(size=(sequences, steps, model.size))
+    batch = {"batch_size": sequences, "sequence_length": steps}
+    trainer = pw.training.Trainer(model, data, teacher_forcing=ALPHA, learning_rate=1e-3, **batch)
+
+    def best(update):
+        return best_time(update, int(np.clip(0.3 / best_time(update, 1), 4, 300)), warm_up=False)
+
+    job, ours = f"Update, {name}, {sequences} × {steps} steps", best(lambda: trainer.advance(1))
+    rows = []
+    for (peer, build), target in zip(PEERS.items(), targets, strict=True):
+        update = build(model, data)
         assert np.isclose(update(), trainer.run.losses[0]), "the peer computes another loss"
-        compare(job, ours, name, best_time(update, min(repeats, 50)), target)
+        rows.append((peer, best(update), target))
+    for row in rows if len(set(targets)) > 1 else [min(rows, key=lambda row: row[1])]:
+        compare(job, ours, *row)
+
+
+PEERS = {"PyTorch": torch_update, "jitted JAX": jax_update}
 
 
 def numpy_landscape(model, data, a_l, a_r):
@@ -102,17 +140,48 @@ def landscapes():
     compare(job, ours, "NumPy", best_time(lambda: numpy_landscape(model, data, *grid), 3))
 
 
+def numpy_network_landscape(model, data, biases, weights):
+    """Over h[0] and W[0,1] of a PLRNN whose first units are observed."""
+    z, seen, squares = np.zeros((biases.size, model.size)), data.shape[1], 0
+    z[:, :seen] = data[0]
+    for target in data[1:]:
+        rectified = np.maximum(z, 0)
+        z = model.A * z + rectified @ model.W.T + model.h
+        z[:, 0] += biases - model.h[0] + (weights - model.W[0, 1]) * rectified[:, 1]
+        squares = squares + ((z[:, :seen] - target) ** 2).sum(axis=1)
+        z[:, :seen] = (1 - ALPHA) * z[:, :seen] + ALPHA * target
+    return squares / data[1:].size
+
+
+def network_landscape(size, resolution):
+    model, data = pw.PLRNN.random(size), pw.examples.lorenz_data(101)
+    arguments = model, data, ("h[0]", -1, 1), ("W[0,1]", -1, 1), ALPHA, resolution
+    landscape = pw.training.loss_landscape(*arguments)
+    grid = np.reshape(np.meshgrid(landscape.x, landscape.y), (2, -1))
+    assert np.allclose(numpy_network_landscape(model, data, *grid), landscape.loss.ravel())
+    theirs = best_time(lambda: numpy_network_landscape(model, data, *grid), 3)
+    ours = best_time(lambda: pw.training.loss_landscape(*arguments))
+    compare(f"{resolution}² loss landscape, {size} units, 100 steps", ours, "NumPy", theirs, 2)
+
+
 def main():
-    lorenz, noise = pw.examples.lorenz_data(), np.random.default_rng(0).normal
-    shallow, sequences = pw.ShallowPLRNN.random(3, 50), lorenz[:3200].reshape(16, 200, 3)
-    updates("Update, 3 × 50, 16 × 200 steps", shallow, sequences, shallow_step, 200, (50, 4))
-    updates("Update, 3 × 50, 1 × 100 steps", shallow, lorenz[None, :100], shallow_step, 50)
-    wide, large = pw.ShallowPLRNN.random(10, 1000), pw.PLRNN.random(200)
-    updates("Update, 10 × 1000, 16 × 200 steps", wide, noise(size=(16, 200, 10)), shallow_step, 5)
-    updates(
-        "Update, 200-unit PLRNN, 16 × 200 steps", large, noise(size=(16, 200, 200)), plrnn_step, 5
-    )
+    shallow = pw.ShallowPLRNN.random(3, 50)
+    updates("3 × 50", shallow, 16, 200, (50, 4))
+    updates("3 × 50", shallow, 1, 100)
+    updates("3 × 50", shallow, 64, 200)
+    updates("10 × 1000", pw.ShallowPLRNN.random(10, 1000), 16, 200)
+    updates("clipped 16 × 128", pw.ShallowPLRNN.random(16, 128, clipped=True), 16, 200)
+    for size in 20, 50, 100, 200, 500:
+        updates(f"{size}-unit PLRNN", pw.PLRNN.random(size), 16, 200)
+    for size, sequences, steps in (100, 4, 200), (100, 128, 50), (200, 1, 200), (500, 1, 100):
+        updates(f"{size}-unit PLRNN", pw.PLRNN.random(size), sequences, steps)
+    updates("dendritic 30 × 20", pw.DendriticPLRNN.random(30, 20), 16, 200)
+    updates("almost linear 100", pw.AlmostLinearRNN.random(100, 10), 16, 200)
+    updates("tanh 100", pw.EchoStateNetwork.random(100, leak=0.5), 16, 200)
     landscapes()
+    network_landscape(20, 64)
+    network_landscape(100, 32)
+    lorenz = pw.examples.lorenz_data()
     report("Lorenz, 10,000 updates", best_time(lambda: pw.train(shallow, lorenz), 1, False), 5)
 
 

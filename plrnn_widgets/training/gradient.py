@@ -115,7 +115,8 @@ class Objective:
     def _sweep(self, space: _Workspace, starts: list[int], steps: list[int], alpha: float) -> float:
         """A group's sum of squared errors. The gradient of half that sum is added to `space`'s."""
         spare, blocks = self.layout.lanes - len(starts), slices(steps[0], self._block)
-        space.starts.flat, space.steps.flat = starts + starts[:1] * spare, steps + [0] * spare
+        space.starts.ravel()[:] = starts + starts[:1] * spare
+        space.steps.ravel()[:] = steps + [0] * spare
         space.squares.fill(0)
         network = self.layout.graph, self._weights, self._panels
         for block in blocks:

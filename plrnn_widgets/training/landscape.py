@@ -2,6 +2,7 @@
 
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,7 +26,8 @@ if TYPE_CHECKING:
 
 _LANES = 16
 _COST_OF_A_CALL = 4_000_000
-_BLOCKS = 64
+_SECONDS_PER_COST = 6e-11
+_BLOCKS, _ROWS_IN_A_BLOCK = 64, 256
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,72 +82,82 @@ def loss_landscape(
     """
     trials, alpha = Trials.of(model, data, inputs), read_strength(teacher_forcing)
     across, up = read_plane(x, y, model, raster_size(resolution))
-    within_memory("a landscape", len(across.values) * len(up.values))
-    scan = _Scan(
-        model, (across.address, up.address), trials, alpha, read_interval(forcing_interval)
-    )
-    pixels = np.array(np.meshgrid(across.values, up.values)).reshape(2, -1)
-    rows = max(-(-pixels.shape[1] // (_LANES * _BLOCKS)), min(256, scan.rows_per_call))
-    blocks = [pixels[:, block] for block in slices(pixels.shape[1], rows * _LANES)]
-    squares = np.concatenate(spread(scan, blocks, "loss landscape", executor))
-    loss = np.where(squares < np.inf, squares, np.inf) / (
-        (trials.lengths - 1).sum() * trials.observed
-    )
-    return Landscape(
-        frozen(across.values),
-        frozen(up.values),
-        frozen(loss.reshape(len(up.values), -1)),
-        (across.address, up.address),
-        alpha,
-    )
+    plane = LossPlane(model, trials, (across.address, up.address), read_interval(forcing_interval))
+    return plane.landscape(across.values, up.values, alpha, executor=executor)
 
 
-class _Scan:
-    """Gives the sum of squared errors at each (x, y) in the columns of an array."""
+class LossPlane:
+    """The loss as a function of two parameters, prepared for any number of landscapes."""
 
     def __init__(
-        self, model: Model, addresses: tuple[str, str], trials: Trials, alpha: float, interval: int
+        self, model: Model, trials: Trials, addresses: tuple[str, str], interval: int
     ) -> None:
+        self.addresses, self._trials, self._interval = addresses, trials, interval
         packing = Packing(model)
         axes = [~packing.free(address) for address in addresses]
-        layout = Layout(packing, axes[0] | axes[1], trials, _LANES)
-        values = layout.values(packing.vector(model.parameters) * ~(axes[0] | axes[1]))
-        self.layout, self.forcing, self.series = layout, (alpha, interval), trials.series.ravel()
-        self.weights, self.panels = (weights_at(p, values) for p in (layout.listed, layout.packed))
+        self._layout = layout = Layout(packing, axes[0] | axes[1], trials, _LANES)
+        values = layout.values(packing.vector(model.parameters))
+        self._weights, self._panels = (
+            weights_at(p, values) for p in (layout.listed, layout.packed)
+        )
         rest = layout.values(np.zeros(packing.count))
-        self.slopes = np.array([weights_at(layout.listed, layout.values(a) - rest) for a in axes])
-        steps = max(1, _COST_OF_A_CALL // layout.cost)
-        self.calls = _stretches(trials, steps)
-        self.rows_per_call = max(1, steps // int(trials.lengths.sum()))
+        self._slopes = np.array([weights_at(layout.listed, layout.values(a) - rest) for a in axes])
+        self.steps = int((trials.lengths - 1).sum())
+        self.seconds_per_step = layout.cost * _SECONDS_PER_COST  # of one pixel, roughly
 
-    def __call__(self, pixels: Floats) -> Floats:
+    def landscape(
+        self, x: Floats, y: Floats, alpha: float, steps: int | None = None,
+        executor: Executor | None = None,
+    ) -> Landscape:  # fmt: skip
+        """At these values, on all the data or on their first `steps` steps."""
+        within_memory("a landscape", len(x) * len(y))
+        steps, per_call = steps or self.steps, max(1, _COST_OF_A_CALL // self._layout.cost)
+        pixels, rows_per_call = (
+            np.array(np.meshgrid(x, y)).reshape(2, -1),
+            max(1, per_call // steps),
+        )
+        scan = partial(self._squares, alpha, _parts(self._trials, steps, per_call), rows_per_call)
+        rows = max(-(-pixels.shape[1] // (_LANES * _BLOCKS)), min(_ROWS_IN_A_BLOCK, rows_per_call))
+        blocks = [pixels[:, block] for block in slices(pixels.shape[1], rows * _LANES)]
+        squares = np.concatenate(spread(scan, blocks, "loss landscape", executor))
+        loss = np.where(squares < np.inf, squares, np.inf) / (steps * self._trials.observed)
+        return Landscape(
+            frozen(x), frozen(y), frozen(loss.reshape(len(y), -1)), self.addresses, alpha
+        )
+
+    def _squares(
+        self, alpha: float, parts: list[NDArray[np.int64]], rows_per_call: int, pixels: Floats
+    ) -> Floats:
+        """The sum of squared errors at each (x, y) in the columns of `pixels`."""
         count = pixels.shape[1]
         xs, ys, squares = (lane_rows(-(-count // _LANES), _LANES) for _ in range(3))
         xs.ravel()[:count], ys.ravel()[:count] = pixels
-        weights = lane_rows(len(self.weights), _LANES)
-        weights.reshape(-1, _LANES)[:] = self.weights[:, None]
-        frame = self.layout.frame()
-        varying = np.flatnonzero(self.slopes.any(axis=0))
-        for rows in slices(len(xs), self.rows_per_call):
-            for stretches in self.calls:
+        weights, frame = lane_rows(len(self._weights), _LANES), self._layout.frame()
+        weights.reshape(-1, _LANES)[:] = self._weights[:, None]
+        varying, series = np.flatnonzero(self._slopes.any(axis=0)), self._trials.series.ravel()
+        network = self._layout.graph, weights, self._panels, self._slopes, varying
+        for rows in slices(len(xs), rows_per_call):
+            for stretches in parts:
                 checkpoint()
                 _add_squares(
-                    self.layout.graph, weights, self.panels, self.slopes, varying, xs[rows],
-                    ys[rows], self.series, stretches, *self.forcing, frame, squares[rows],
+                    *network, xs[rows], ys[rows], series, stretches, alpha, self._interval, frame,
+                    squares[rows],
                 )  # fmt: skip
         return squares.ravel()[:count]
 
 
-def _stretches(trials: Trials, steps: int) -> list[NDArray[np.int64]]:
-    """The data in parts of about `steps` steps. Rows are (a trial's place, first time, last)."""
+def _parts(trials: Trials, steps: int, size: int) -> list[NDArray[np.int64]]:
+    """The first `steps` steps, about `size` at a time, as rows (trial's place, from, to)."""
+    taken = np.diff(np.minimum((trials.lengths - 1).cumsum(), steps), prepend=0)
+    places = trials.starts * trials.series.shape[1]
     stretches = np.array(
         [
-            (start * trials.series.shape[1], part.start, part.stop)
-            for start, length in zip(trials.starts.tolist(), trials.lengths.tolist(), strict=True)
-            for part in slices(length - 1, steps)
+            (place, times.start, times.stop)
+            for place, count in zip(places.tolist(), taken.tolist(), strict=True)
+            for times in slices(count, size)
         ]
     )
-    parts = ((stretches[:, 2] - stretches[:, 1]).cumsum() - 1) // steps
+    parts = ((stretches[:, 2] - stretches[:, 1]).cumsum() - 1) // size
     return np.split(stretches, np.flatnonzero(np.diff(parts)) + 1)
 
 

@@ -95,11 +95,11 @@ class Layers(list[Layer]):
                 return [*common, (p["W"], self._add(len(z), *terms))]
             case AlmostLinearRNN(n_relu=n_relu):
                 split = len(z) - n_relu
-                left, right = np.hsplit(p["W"], [split])
-                return [*common, (left, z[:split]), (right, self._relu(z[split:]))]
+                linear, rectified = np.hsplit(p["W"], [split])
+                return [*common, (linear, z[:split]), (rectified, self._relu(z[split:]))]
             case EchoStateNetwork():
-                sums = (p["W"], z), (p["W_in"], s), (p["bias"], _ONE)
-                phi = self._add(len(z), *sums, activation=TANH)
+                driven = (p["W"], z), (p["W_in"], s), (p["bias"], _ONE)
+                phi = self._add(len(z), *driven, activation=TANH)
                 return [(1, z), (-p["leak"], z), (p["leak"], phi)]
             case SkewTentMap():
                 right = self._relu(z)

@@ -69,7 +69,7 @@ class Layout:
         self._free = np.zeros(len(values), dtype=bool)
         self._free[len(CONSTANTS) :][: len(free)] = free
         self._used, self._signals = self._free | (values != 0), layers.signals
-        self._entries: list[Any] = []
+        self._entries: list[NDArray[np.int64]] = []  # each holds rows, columns and places
         self._blocks: list[tuple[int, ...]] = []
         self._outers: list[tuple[int, ...]] = []
         self._packed: list[Places] = []
@@ -124,7 +124,8 @@ class Layout:
             if places.ndim == 2:
                 places = self._add_block(layer.rows, Term(places, source))
                 rows, columns = places.nonzero()
-                entries = [layer.rows.start + rows, source.start + columns, places[rows, columns]]
+                entries = np.array([rows, columns, places[rows, columns]])
+                entries[:2] += [[layer.rows.start], [source.start]]
             else:
                 entries = np.empty((3, len(layer.rows)), dtype=np.int64)
                 entries[0], entries[1], entries[2] = layer.rows, source, places

@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 import math
+import time
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -127,13 +128,16 @@ class Trainer:
             settings=dataclasses.asdict(self.settings) | {"sequence_length": self._batches.length},
         )
 
-    def advance(self, updates: int) -> None:
-        """Make up to `updates` more updates."""
+    def advance(self, updates: int, seconds: float = math.inf) -> None:
+        """Make up to `updates` more updates, and begin no other once `seconds` have passed."""
+        deadline = time.monotonic() + seconds
         with np.errstate(all="ignore"):
             for _ in range(updates):
                 if self.status != "paused":
                     break
                 self._update()
+                if time.monotonic() >= deadline:
+                    break
 
     def _update(self) -> None:
         done, vector, _, moments = self._state

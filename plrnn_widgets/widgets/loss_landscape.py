@@ -6,30 +6,35 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from plrnn_widgets.checks import MAX_RESOLUTION, Floats, interval, whole_number
+from plrnn_widgets.checks import MAX_RESOLUTION, interval, whole_number
 from plrnn_widgets.dynamics.curves import BifurcationCurves, bifurcation_curves
 from plrnn_widgets.dynamics.regions import MAX_PERIOD
-from plrnn_widgets.models.addresses import read_plane
+from plrnn_widgets.models.addresses import cell_centres, read_plane
 from plrnn_widgets.models.base import Model, require_model
-from plrnn_widgets.training import Landscape, Trainer, TrainingRun, loss_landscape
+from plrnn_widgets.training import Landscape, Trainer, TrainingRun
 from plrnn_widgets.training.forcing import read_interval, read_strength
+from plrnn_widgets.training.landscape import LossPlane
 from plrnn_widgets.training.settings import Settings
 from plrnn_widgets.training.trials import Trials
 from plrnn_widgets.widgets.base import Note, View, controls, row
 from plrnn_widgets.widgets.canvas import Key
 from plrnn_widgets.widgets.curve_layer import CurveLayer
+from plrnn_widgets.widgets.landscape_picture import (
+    DECADES,
+    loss_range,
+    preview_keys,
+    shaded,
+    stages,
+)
 from plrnn_widgets.widgets.layers import Range
-from plrnn_widgets.widgets.palette import DIVERGED, GREY, INK, faded
-from plrnn_widgets.widgets.runner import SCREEN, Ladder, rest
+from plrnn_widgets.widgets.palette import GREY, INK
+from plrnn_widgets.widgets.runner import SCREEN, rest
 from plrnn_widgets.widgets.scan_controls import AxisChoosers
 from plrnn_widgets.widgets.sliders import Slider, natural_range
 
-_RAMP = np.array([[253, 231, 37], [53, 183, 121], [49, 104, 142], [68, 1, 84]])  # low to high
 _PATH = "#FF5A1F"  # stands out from the ramp in both themes
-_BANDS = 20
-_DECADES = 5
 _MOST_DESCENTS = 8
-_FRAMES = 15
+_FRAMES, _FRAME = 15, 0.2  # of a descent: their least number, and the most seconds of each
 
 
 class LossLandscape(View):
@@ -38,6 +43,7 @@ class LossLandscape(View):
     The α slider shows the cliffs smoothing out, most plainly in the cross-section through the
     marker. Dragging the marker sets the model. A click trains the two parameters from that point,
     with the `descent` settings of `train`, and draws the path. `max_period=0` draws no curves.
+    The `resolution` is 256 by default, or as much as a large network affords in a few seconds.
 
     `result` is the `Landscape`, `curves` the bifurcation curves and `descents` the training runs.
 
@@ -52,7 +58,7 @@ class LossLandscape(View):
 
     def __init__(
         self, model: Any, data: ArrayLike, x: Any = None, y: Any = None,
-        teacher_forcing: float = 0.0, *, max_period: int = 4, resolution: int = 256,
+        teacher_forcing: float = 0.0, *, max_period: int = 4, resolution: int | None = None,
         inputs: ArrayLike | None = None, forcing_interval: int = 1,
         descent: dict[str, Any] | None = None,
     ) -> None:  # fmt: skip
@@ -62,7 +68,9 @@ class LossLandscape(View):
         self._task: dict[str, Any] = {"inputs": inputs, "forcing_interval": every}
         self._typical = float(np.mean(Trials.of(model, data, inputs).observations() ** 2)) or 1.0
         self.max_period = whole_number("max_period", max_period, 0, MAX_PERIOD)
-        self._ladder = Ladder(whole_number("resolution", resolution, 2, MAX_RESOLUTION), 16)
+        if resolution is not None:
+            resolution = whole_number("resolution", resolution, 2, MAX_RESOLUTION)
+        self._resolution = resolution
         self._descent = dict(descent or {})
         Settings.of(self._descent)
         self.curves: BifurcationCurves | None = None
@@ -142,8 +150,9 @@ class LossLandscape(View):
             earlier = self.descents[1 - _MOST_DESCENTS :]
 
             def job() -> Iterator[TrainingRun]:
+                yield trainer.run
                 while trainer.status == "paused":
-                    trainer.advance(1 + trainer.settings.updates // _FRAMES)
+                    trainer.advance(1 + trainer.settings.updates // _FRAMES, _FRAME)
                     yield trainer.run
                     rest(0.05)
 
@@ -173,21 +182,24 @@ class LossLandscape(View):
         self.marker.show(*(model[address] for address in self.addresses))
         background = model.replace(dict.fromkeys(self.addresses, 1.0))
         if background != self._background:
-            self._background = background
+            self._background, (across, up) = background, self.addresses
+            trials = Trials.of(model, self._data, self._task["inputs"])
+            self._plane = LossPlane(model, trials, (across, up), self._task["forcing_interval"])
             self.clear()
             self._redraw()
         else:
             self._request_section()
 
     def _alpha_changed(self) -> None:
-        model, (x, y), alpha = self.live.model, self.choosers.spans, self.alpha.value
+        plane, (xlim, ylim), alpha = self._plane, self.plot.view, self.alpha.value
         self._alpha_text.show(f"{alpha:.3f}")
 
-        def job() -> Iterator[Landscape]:
-            for resolution in self._ladder:
-                yield loss_landscape(model, self._data, x, y, alpha, resolution, **self._task)
+        def job() -> Iterator[tuple[Landscape, int | None]]:
+            for count, steps in stages(plane, self._resolution, axes=2):
+                x, y = cell_centres(*xlim, count), cell_centres(*ylim, count)
+                yield plane.landscape(x, y, alpha, steps), steps
 
-        self.request(job, lambda landscape: self._paint(landscape, x[1:], y[1:]))
+        self.request(job, lambda found: self._paint(found[0], found[1], xlim, ylim))
         self._request_section()
 
     def _redraw(self) -> None:
@@ -203,19 +215,18 @@ class LossLandscape(View):
             self.request(job, self._show_curves, "curves")
 
     def _request_section(self) -> None:
-        model, (across, up), alpha = self.live.model, self.choosers.spans, self.alpha.value
-        x, y = (model[address] for address in self.addresses)
+        plane, (across, up), alpha = self._plane, self.choosers.spans, self.alpha.value
+        x, y = (self.live.model[address] for address in self.addresses)
         self._cut.show([[[across[1], y], [across[2], y]]])
 
-        def job() -> Iterator[list[Landscape]]:
-            cut = across, (up[0], [y])
-            yield [
-                loss_landscape(model, self._data, *cut, a, self._ladder.full, **self._task)
-                for a in {0: 0, alpha: 0}
-            ]
+        def job() -> Iterator[tuple[list[Landscape], int | None]]:
+            for count, steps in stages(plane, self._resolution, axes=1):
+                line = cell_centres(*across[1:], count), np.array([y])
+                yield [plane.landscape(*line, a, steps) for a in sorted({0.0, alpha})], steps
 
-        def draw(cuts: list[Landscape]) -> None:
-            low, high = _loss_range(cuts[-1].loss, self._typical * 100, _DECADES + 2)
+        def draw(found: tuple[list[Landscape], int | None]) -> None:
+            cuts, steps = found
+            low, high = loss_range(cuts[-1].loss, self._typical * 100, DECADES + 2)
             lines = [
                 np.column_stack([c.x, np.clip(c.loss[0], low / 1e3, high * 1e3)]) for c in cuts
             ]
@@ -225,24 +236,15 @@ class LossLandscape(View):
             self.section.show(lines[-1:])
             self._here.show([[[x, low], [x, high]]])
             keys = [Key("α = 0", GREY, "―"), Key(f"α = {alpha:g}", INK, "―")]
-            self.section_plot.set_legend(keys[-len(cuts) :])
+            self.section_plot.set_legend([*keys[-len(cuts) :], *preview_keys(steps)])
 
         self.request(job, draw, "section")
 
-    def _paint(self, landscape: Landscape, xlim: Range, ylim: Range) -> None:
+    def _paint(self, landscape: Landscape, steps: int | None, xlim: Range, ylim: Range) -> None:
         self.result = landscape
-        low, high = np.log10(_loss_range(landscape.loss, self._typical, _DECADES))
-        logs = np.log10(np.clip(landscape.loss, 10**low, 10**high))
-        bands = np.minimum((logs - low) / (high - low) * _BANDS, _BANDS - 1).astype(int)
-        bands[~(landscape.loss < 1e6 * max(self._typical, 10**low))] = _BANDS
-        colours = [_shade(share) for share in np.linspace(0, 1, _BANDS)]
-        self._raster.show(bands, [*colours, faded(DIVERGED, 0.35)], xlim, ylim)
-        powers = np.arange(low, high + 0.5)
-        texts = [f"{10**power:g}" for power in powers]
-        texts[0], texts[-1] = f"loss ≤ {texts[0]}", f"≥ {texts[-1]}"
-        shades = map(_shade, np.linspace(0, 1, len(powers)))
-        self._scale = [Key(text, shade) for text, shade in zip(texts, shades, strict=True)]
-        self._scale += [Key("explodes", faded(DIVERGED, 0.35))] * bool((bands == _BANDS).any())
+        bands, colours, scale = shaded(landscape.loss, self._typical)
+        self._raster.show(bands, colours, xlim, ylim)
+        self._scale = [*scale, *preview_keys(steps)]
         self._show_legend()
 
     def _show_curves(self, curves: BifurcationCurves | None) -> None:
@@ -273,6 +275,8 @@ class LossLandscape(View):
             self.note.show(
                 f"The descent overflowed after {len(run.losses)} updates. Try a larger α."
             )
+        elif not len(run.losses):
+            self.note.show("Descending…")
         else:
             fall = f"from {run.losses[0]:.3g} to {run.losses[-1]:.3g} in {len(run.losses)} updates"
             self.note.show(f"Descent at α = {run.forcing[0]:g}: the loss went {fall}.")
@@ -296,17 +300,3 @@ class LossLandscape(View):
     def code(self) -> str:
         inputs = {} if self._task["inputs"] is None else {"inputs": "inputs"}
         return self._call(self.live.code(), "data", **inputs)
-
-
-def _loss_range(loss: Floats, typical: float, decades: int) -> Range:
-    """Whole powers of ten, from the lowest loss to a few times `typical`: the rest is cliff."""
-    finite = loss[(loss > 0) & (loss < 1e200)]
-    least, most = np.log10([finite.min(), finite.max()] if finite.size else [typical] * 2)
-    high = min(np.ceil(most), max(np.ceil(np.log10(typical) + 0.5), np.ceil(least) + 2))
-    return 10 ** np.clip(np.floor(least), high - decades, high - 1), 10**high
-
-
-def _shade(share: float) -> str:
-    stops = np.linspace(0, 1, len(_RAMP))
-    channels = (round(np.interp(share, stops, channel)) for channel in _RAMP.T)
-    return faded("#" + bytes(channels).hex(), 0.55)

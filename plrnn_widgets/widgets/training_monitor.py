@@ -161,7 +161,7 @@ class TrainingMonitor(View):
             self._show_state()
 
     def pause(self) -> None:
-        """Stop after the present update. `wait()` returns once the picture has caught up."""
+        """Stop after the present frame. `wait()` returns once the picture has caught up."""
         with SCREEN:
             self._training = False
             self._show_state()
@@ -197,12 +197,11 @@ class TrainingMonitor(View):
     def _train(self, queue: list[_Entry]) -> Iterator[tuple[_Entry, TrainingRun]]:
         for entry in queue:
             assert entry.trainer is not None
+            updates = 1  # for a quick first picture
             while self._training and entry.trainer.status == "paused":
                 deadline = time.monotonic() + _FRAME
-                for _ in range(1 + entry.trainer.settings.updates // _LEAST_FRAMES):
-                    entry.trainer.advance(1)
-                    if not self._training or time.monotonic() > deadline:
-                        break
+                entry.trainer.advance(updates, _FRAME)
+                updates = 1 + entry.trainer.settings.updates // _LEAST_FRAMES
                 yield entry, entry.trainer.run
                 rest(deadline - time.monotonic())
             yield entry, entry.trainer.run  # in case a quick pause and resume lost the last frame
@@ -306,15 +305,8 @@ class TrainingMonitor(View):
     def _show_state(self) -> None:
         run, update, begun = self.result, self.update.value, any(len(r.losses) for r in self.runs)
         unfinished = any(entry.unfinished for entry in self._entries)
-        word = (
-            "Pause"
-            if self._training
-            else "Done"
-            if not unfinished
-            else "Resume"
-            if begun
-            else "Start"
-        )
+        idle = ("Resume" if begun else "Start") if unfinished else "Done"
+        word = "Pause" if self._training else idle
         with self.start_button.hold_sync():
             self.start_button.description, self.start_button.disabled = word, not unfinished
             self.start_button.icon = {"Pause": "pause", "Done": ""}.get(word, "play")

@@ -140,6 +140,24 @@ def test_a_descent_moves_only_its_two_parameters_and_draws_its_path():
     assert (view.result.addresses, view.descents) == (("a_r", "h"), [])
 
 
+def test_a_costly_landscape_begins_with_a_labelled_preview(monkeypatch):
+    model, data = pw.PLRNN.random(60), np.sin(np.arange(8000) / 5)
+    axes, painted, paint = (("A[0]", 0, 1), ("h[0]", -1, 1)), [], pw.LossLandscape._paint
+
+    def record(view, *arguments):
+        paint(view, *arguments)
+        painted.append((view.result, arguments[1], view._scale[-1]))
+
+    monkeypatch.setattr(pw.LossLandscape, "_paint", record)
+    pw.LossLandscape(model, data, *axes, 0.3, max_period=0, resolution=9).wait()
+    (preview, steps, key), (final, _, last_key) = painted
+    assert f"up to step {steps:,}" in str(key)
+    assert "preview" not in str(last_key)
+    for shown, part, size in (preview, data[: steps + 1], 8), (final, data, 9):
+        expected = pw.training.loss_landscape(model, part, *axes, 0.3, size)
+        np.testing.assert_array_equal(shown.loss, expected.loss)
+
+
 def test_landscapes_of_every_class_with_default_axes(random_model):
     view = pw.LossLandscape(random_model(0), CYCLE[:, :1], resolution=16, max_period=0)
     view.wait()
