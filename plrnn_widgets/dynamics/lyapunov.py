@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from plrnn_widgets.checks import Floats, frozen, real_array, whole_number
 from plrnn_widgets.dynamics.steppers import DETUNING, planar_weights
 from plrnn_widgets.dynamics.tangents import accumulate_growth, carrier, planar_growth
+from plrnn_widgets.lanes import lane_rows
 from plrnn_widgets.models.base import Model, require_model
 from plrnn_widgets.parallel import checkpoint, progress
 from plrnn_widgets.results import Result, counted
@@ -157,8 +158,9 @@ def _detuning(model: Model, z: Floats) -> float:
 
 def _in_general(model: Model, z: Floats, basis: Floats, growth: Floats) -> Advance:
     weights = carrier(model, len(basis), _detuning(model, z))
-    width = len(z) + (-len(z) % 16 if len(z) > 8 else 0)  # whole rounds of a vectorised loop
-    trial, stride = np.zeros((len(basis) + 2, width)), 1
+    lanes = 16 if len(z) > 8 else 1  # whole rounds of a vectorised loop
+    rows, stride = len(basis) + 2, 1
+    trial = lane_rows(rows * -(-len(z) // lanes), lanes).reshape(rows, -1)
 
     def advance(inputs: Floats) -> None:
         nonlocal stride

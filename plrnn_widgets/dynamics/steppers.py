@@ -1,4 +1,4 @@
-"""The step of the common form, tuned for the plane, for up to three units, and for large sizes."""
+"""The step of the common form, tuned for the plane, and for up to three units."""
 
 from collections.abc import Callable
 
@@ -14,19 +14,6 @@ from plrnn_widgets.models.stepping import Wiring
 DETUNING = 1 - 1e-14  # takes weights off the round numbers with which chaotic orbits collapse
 
 _PICKED_UNITS = [[], [[1]], [[1, 0]], [[0, 1]], [[1, 0], [0, 1]]]  # W2 where relu acts on z itself
-
-
-def step_cost(model: Model) -> int:
-    return model.stepper.cost
-
-
-def prefers_panels(model: Model) -> bool:
-    return model.stepper.prefers_panels
-
-
-def prefers_matrices(model: Model) -> bool:
-    """Whether the weights are so many and so dense that BLAS beats the compiled step."""
-    return model.size >= 16 and step_cost(model) > max(4000, model.form.W1.size / 6)
 
 
 def matrix_product(matrix: Floats) -> Callable[[Floats], Floats]:

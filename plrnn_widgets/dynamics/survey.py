@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from plrnn_widgets.checks import Floats, frozen, whole_number
+from plrnn_widgets.checks import Floats, Integers, frozen, whole_number
 from plrnn_widgets.dynamics.attractor import Attractor
 from plrnn_widgets.dynamics.flock import DIVERGED, UNDECIDED, Flock, Labels
 from plrnn_widgets.dynamics.scouting import Found, Scout, natural_scale
@@ -20,7 +20,7 @@ _FIRST_LEG = 128
 _MOST_WIDENINGS = 6
 
 
-def scattered(total: int, count: int) -> NDArray[np.int64]:
+def scattered(total: int, count: int) -> Integers:
     """Up to `count` indices below `total`, of which every initial part is evenly spread."""
     if total <= count:
         return np.argsort(np.arange(total) * 0.6180339887498949 % 1)
@@ -52,7 +52,7 @@ class Survey:
     def _all_traps(self) -> Traps:
         return Traps.none(self._flock.model.size).plus(*(each.trap for each in self.attractors))
 
-    def rehearse(self, total: int, starts_at: Callable[[NDArray[np.int64]], Floats]) -> None:
+    def rehearse(self, total: int, starts_at: Callable[[Integers], Floats]) -> None:
         """Try a few of `total` starts, so that the rest meet traps and get the steps they need."""
         starts = starts_at(scattered(total, min(256, 8 + total // 16)))
         labels = self.settle(starts.copy(), patient=total > 2048)

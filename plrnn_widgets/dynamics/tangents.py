@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from plrnn_widgets.checks import Floats
+from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.jit import kernel
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.models.panels import Panels, finish_step
@@ -41,7 +40,7 @@ def carrier(model: Model, count: int, detuning: float = 1.0) -> Carrier:
     return Wires(wiring, np.zeros(wiring.signals), np.zeros((wiring.signals, count))), None
 
 
-@kernel(_nrt=False, forceinline=True)
+@kernel(inline="always")
 def carry(
     wires: Wires | None, panels: Panels | None, z: Floats, inputs: Floats, vectors: Floats,
     gains: Floats,
@@ -203,7 +202,7 @@ def _orthonormalise(vectors: Floats, growth: Floats, stretches: Floats) -> float
 
 @kernel(fastmath={"contract"})
 def planar_growth(
-    weights: Floats, z: Floats, tangent: Floats, steps: int, visits: NDArray[np.int64]
+    weights: Floats, z: Floats, tangent: Floats, steps: int, visits: Integers
 ) -> float:
     """The log stretch of `tangent` under `planar_weights`, and the `visits` to each quadrant."""
     a, b, c, d, e = weights[0, 0], weights[0, 1], weights[0, 2], weights[0, 3], weights[0, 4]

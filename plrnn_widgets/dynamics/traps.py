@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from plrnn_widgets.checks import Floats
+from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.dynamics.cycle import Cycle
 from plrnn_widgets.dynamics.plane import Plane
 from plrnn_widgets.dynamics.tangents import Wires, carrier, carry
@@ -28,10 +28,10 @@ class Traps(NamedTuple):
     """
 
     frames: Floats  # (T, 2, M + 1): (z, 1) to the grid's coordinates
-    sides: NDArray[np.int64]  # (T,) cells along a side
+    sides: Integers  # (T,) cells along a side
     boxes: Floats  # (T, 2, M): bounds on each unit
-    patience: NDArray[np.int64]  # (T,) how often an orbit must be found inside
-    ball_counts: NDArray[np.int64]  # (T,)
+    patience: Integers  # (T,) how often an orbit must be found inside
+    ball_counts: Integers  # (T,)
     cells: NDArray[np.uint16]  # each trap's side² cells in turn
     balls: Floats  # (B, M + 1): the centre, and 1 / radius
 
