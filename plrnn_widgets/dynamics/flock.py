@@ -4,11 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats
-from plrnn_widgets.dynamics.steppers import (
-    advance_narrow,
-    advance_planar,
-    tuned_weights,
-)
+from plrnn_widgets.dynamics.steppers import advance_narrow, advance_planar, tuned_weights
 from plrnn_widgets.dynamics.traps import Traps, find_traps
 from plrnn_widgets.jit import kernel
 from plrnn_widgets.models.base import Model
@@ -22,7 +18,7 @@ UNDECIDED = -2
 Labels = NDArray[np.int32]
 
 _LANES = 256  # states that step together; their signals stay in the first cache
-_PANEL_LANES = 32
+_PANEL_LANES = 32  # the same with panels, where they stay in the second
 _SIGHTING = 6  # how many misses one sighting in an aperiodic trap outweighs
 _WORK_PER_BLOCK = 3e7  # weights × states × steps
 

@@ -94,7 +94,7 @@ class Plane:
 
     @cached_property
     def _inverse(self) -> Floats:
-        return np.linalg.pinv(self.directions)
+        return np.asarray(np.linalg.pinv(self.directions), np.float64)
 
     def embed(self, x: ArrayLike, y: ArrayLike = 0.0) -> Floats:
         """The states at these coordinates, which are broadcast: shape (..., M)."""

@@ -43,7 +43,7 @@ class Tiles(NamedTuple):
     def of(cls, height: int, blocks: Iterable[tuple[int, Floats]]) -> Self:
         """The matrix that holds each of these blocks from the given column on."""
         nothing = np.zeros((height, 0))
-        scattered, places, full, columns = [nothing], [nothing], [nothing], [np.zeros(0)]
+        scattered, places, full, columns = [nothing], [nothing], [nothing], [np.arange(0)]
         for first, block in blocks:
             present = block != 0
             counts, used = present.sum(axis=1), np.flatnonzero(present.any(axis=0))
