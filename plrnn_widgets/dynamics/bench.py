@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from plrnn_widgets.checks import Floats
+from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.dynamics.balance import Balanced
 from plrnn_widgets.dynamics.cycle import Patterns
 from plrnn_widgets.dynamics.families import Family
-from plrnn_widgets.dynamics.itineraries import Integers, Scratch, fill_arguments, step_along
+from plrnn_widgets.dynamics.itineraries import Scratch
 from plrnn_widgets.jit import kernel
 from plrnn_widgets.parallel import checkpoint, slices
 
@@ -21,14 +21,16 @@ class Bench(NamedTuple):
     """A balanced system and work space. Each thread needs its own `copy`."""
 
     system: Balanced  # its arrays are views of `weights`
+    W1: Floats  # by rows, and such a view too
     weights: Floats
     varying: Integers  # which weights change from pixel to pixel
     terms: Floats  # their coefficients of the family's monomials
+    steady: Patterns  # the hidden units that have none of them
     columns: Floats  # a pixel's monomials are those of its column times those of its row
     rows: Floats
     work: Scratch
     points: Floats  # the last solution, and a spare row
-    visited: Patterns  # the regions that it lies in, and a spare row
+    visited: Patterns  # the regions that it lies in
 
     @classmethod
     def of(cls, family: Family, columns: Floats, rows: Floats, max_period: int) -> "Bench":
@@ -39,27 +41,41 @@ class Bench(NamedTuple):
         reach = np.ldexp(0.5, np.frexp(reach)[1])[:, None]
         A, W1, W2, h1, h2 = family.terms
         At, W1t, W2 = (A * scale).mT / scale, W1.mT * reach / scale, W2 * scale / reach
-        arrays = At, W1t, W2, W2.mT, h1[:, None] / scale, h2 / reach[:, 0]
+        arrays = At, W1t, W2, W2.mT, h1[:, None] / scale, h2 / reach[:, 0], W1t.mT
         flat = np.hstack([array.reshape(len(A), -1) for array in arrays])
         varying = np.flatnonzero(flat[1:].any(axis=0))
-        system = Balanced._make([*(array[0] for array in arrays), scale])
+        system = Balanced._make([*(array[0] for array in arrays[:-1]), scale])
         points = np.zeros((max_period + 1, family.size))
-        visited, work = np.zeros((len(points), family.hidden), bool), Scratch.of(system, max_period)
+        visited, work = np.zeros((max_period, family.hidden), bool), Scratch.of(system, max_period)
         terms = flat[:, varying].T.copy()
-        return cls(system, flat[0], varying, terms, columns, rows, work, points, visited).copy()
+        steady = ~(W1[1:].any(axis=(0, 1)) | W2[1:].any(axis=(0, 2)) | h2[1:].any(axis=0))
+        plane = flat[0], varying, terms, steady, columns, rows
+        return cls(system, arrays[-1][0], *plane, work, points, visited).copy()
 
     def copy(self) -> "Bench":
         weights, views, start = self.weights.copy(), [], 0
-        for array in self.system[:-1]:
+        for array in *self.system[:-1], self.W1:
             views.append(weights[start : start + array.size].reshape(array.shape))
             start += array.size
         return self._replace(
-            system=Balanced._make([*views, self.system.scale]),
+            system=Balanced._make([*views[:-1], self.system.scale]),
+            W1=views[-1],
             weights=weights,
             work=Scratch._make(array.copy() for array in self.work),
             points=self.points.copy(),
             visited=self.visited.copy(),
         )
+
+    def folded(self, patterns: Patterns) -> tuple["Bench", Patterns]:
+        """The same affine maps from fewer units: the constant ones that stay on join A and h₁."""
+        bench, joining = self.copy(), patterns.all(axis=0) & self.steady
+        At, W1t, _, W2t, h1, h2, _ = bench.system
+        bench.weights[self.varying] = self.terms[:, 0]
+        At += (W2t * joining) @ W1t
+        h1 += (h2 * joining) @ W1t
+        terms = self.terms.copy()
+        terms[:, 0] = bench.weights[self.varying]
+        return bench._replace(terms=terms), patterns & ~joining
 
 
 def attract(family: Family, monomials: Floats, points: Floats) -> NDArray[np.bool_]:
@@ -97,16 +113,39 @@ def move_to(bench: Bench, pixel: int) -> None:
         bench.weights[bench.varying[i]] = value
 
 
-@kernel(**INNER)
-def step(bench: Bench) -> None:
-    """Apply the map to the last row of `points`, and note in `visited` where that was."""
-    system, work, points, last = bench.system, bench.work, bench.points, len(bench.points) - 1
-    fill_arguments(system, points, last, work.arguments)
-    for unit in range(len(work.arguments)):
-        bench.visited[last, unit] = work.arguments[unit] > 0
-    step_along(system, bench.visited, points, last, work)
-    for i in range(points.shape[1]):
-        points[last, i] = work.maps[0, 0, i]
+@kernel(**INNER, fastmath={"contract", "reassoc"})
+def iterate(bench: Bench, steps: int, trail: Patterns) -> None:
+    """Apply the map to the last row of `points`. The `trail` gets the last regions visited."""
+    At, W2t, h1, h2, W1 = (
+        bench.system.At,
+        bench.system.W2t,
+        bench.system.h1,
+        bench.system.h2,
+        bench.W1,
+    )
+    z, image, active = (
+        bench.points[len(bench.points) - 1],
+        bench.work.maps[0, 0],
+        bench.work.arguments,
+    )
+    for t in range(len(trail) - steps, len(trail)):
+        for unit in range(len(active)):
+            active[unit] = h2[unit]
+        for i in range(len(z)):
+            image[i] = h1[0, i]
+        for j in range(len(z)):
+            weight = z[j]
+            for unit in range(len(active)):
+                active[unit] += weight * W2t[j, unit]
+            for i in range(len(z)):
+                image[i] += weight * At[j, i]
+        for unit in range(len(active) if t >= 0 else 0):
+            trail[t, unit] = active[unit] > 0
+        for i in range(len(z)):
+            total = image[i]
+            for unit in range(len(active)):
+                total += W1[i, unit] * (active[unit] if active[unit] > 0 else 0.0)
+            z[i] = total
 
 
 @kernel(**INNER)
@@ -129,8 +168,7 @@ def attracts(bench: Bench, period: int) -> bool:
             points[last, i] = points[0, i] + nudge * np.cos(trial * np.pi / 4 + 2.4 * i)
         size, early, late = 1.0, 1.0, 0.0  # with its peaks in the two halves of the run
         for turn in range(400):
-            for _ in range(period):
-                step(bench)
+            iterate(bench, period, bench.visited[:0])
             distance = 1e-300
             for i in range(points.shape[1]):
                 distance += abs(points[last, i] - points[0, i]) / nudge

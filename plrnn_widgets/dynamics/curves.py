@@ -8,19 +8,14 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats, frozen, interval, raster_size, whole_number
 from plrnn_widgets.dynamics.conditions import (
-    FIRST_BCB,
     KINDS,
-    Conditions,
-    at_any_corner,
-    conditions,
-    corners_of,
     kind_of,
     seconds_per_value,
 )
+from plrnn_widgets.dynamics.contours import Box, Grid
 from plrnn_widgets.dynamics.cycle import name_of
 from plrnn_widgets.dynamics.families import Family
 from plrnn_widgets.dynamics.one_border import EVERY_WORD_UP_TO
@@ -32,6 +27,7 @@ from plrnn_widgets.dynamics.regions import (
     read_budget,
     stability_regions,
 )
+from plrnn_widgets.dynamics.tracing import Tracer
 from plrnn_widgets.dynamics.words import Key, every_word, in_order, key_of, patterns_of, read_word
 from plrnn_widgets.models.addresses import Axis, read_plane
 from plrnn_widgets.models.base import Model, require_model
@@ -42,11 +38,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Span = tuple[str, float, float]
-Box = Floats  # [[left, right], [bottom, top]]
 
 _SECONDS_PER_GRID = 0.1
-_SIDE_STEP = 1e-3  # in grid cells: how far beside a curve the cycle is examined
-_BORDER_STEP = 0.03  # the same for a cycle on a border, whose stability is known less sharply
 _END_POINTS = 16  # a curve's end is found to within this fraction of a cell
 
 
@@ -146,8 +139,6 @@ def bifurcation_curves(
     else:
         complete_up_to = min(max_period, EVERY_WORD_UP_TO) if family.one_border else 0
         if complete_up_to < max_period:
-            from plrnn_widgets.dynamics.tracing import Tracer
-
             tracer = Tracer(family, axes[0].values, axes[1].values, max_period, False, budget)
             for key, runs in tracer.regions(executor=executor).items():
                 boxes[key] = _box(runs, window, len(tracer.x), len(tracer.y))
@@ -201,7 +192,7 @@ def _curves_of(family: Family, window: Box, stable_only: bool, job: tuple[Key, B
     (period, _), box = job
     finest = np.clip((_SECONDS_PER_GRID / seconds_per_value(family, period)) ** 0.5, 6, 128)
     cells = (4 + finest * np.diff(box) / np.diff(window)).ravel().astype(int)
-    grid = _Grid(Pieces(family, patterns_of(job[0])), box, cells)
+    grid = Grid(Pieces(family, patterns_of(job[0])), box, cells)
     if not (lines := list(grid.contours(stable_only))):
         return []
     # A row for each point: its line, its function, its place in cells and the line's direction.
@@ -227,75 +218,3 @@ def _curves_of(family: Family, window: Box, stable_only: bool, job: tuple[Key, B
         for a, b in itertools.pairwise([0, *breaks, len(rows)])
         if grades[a] and b - a > 1
     ]
-
-
-@dataclass(frozen=True, eq=False)
-class _Grid:
-    """One itinerary over a box, in coordinates that count cells."""
-
-    pieces: Pieces
-    box: Box
-    cells: NDArray[np.int64]
-
-    def values(self, u: Floats, v: Floats) -> tuple[Floats, Floats]:
-        (left, right), (bottom, top) = self.box
-        across, up = u / self.cells[0], v / self.cells[1]
-        return left + across * (right - left), bottom + up * (top - bottom)
-
-    def at(self, u: Floats, v: Floats) -> Conditions:
-        return conditions(self.pieces, *self.values(u, v))
-
-    def contours(self, stable_only: bool) -> Iterator[tuple[int, Floats]]:
-        """Each function's index and lines of zeros, in the cells where the cycle may hold."""
-        from contourpy import contour_generator
-
-        grid = self.at(np.arange(self.cells[0] + 1.0), np.arange(self.cells[1] + 1.0)[:, None])
-        if not (possible := grid.unmet() == 0).any():
-            return
-        corners = corners_of(possible)
-        rows = grid.functions(corners, corners)
-        kept = np.isfinite(rows).all(axis=1)
-        if stable_only:
-            holding = np.zeros((FIRST_BCB, *corners.shape), bool)
-            holding[:, corners] = rows[:, :FIRST_BCB].T >= 0
-            possible &= at_any_corner(holding.transpose(1, 2, 0), 2).all(axis=-1)
-            kept &= corners_of(possible)[corners]
-        rows, corners[corners.copy()] = rows[kept], kept
-        positive, heights = rows > 0, np.ma.masked_all(corners.shape)
-        for index in np.flatnonzero(positive.any(axis=0) & ~positive.all(axis=0)).tolist():
-            heights[corners] = rows[:, index]
-            for line in map(np.asarray, contour_generator(z=heights).lines(0)):
-                moves = np.abs(np.diff(line, axis=0)).sum(axis=1) > 1e-9
-                if moves.any():
-                    yield index, line[np.append(True, moves)]
-
-    def settle(self, rows: Floats, stable_only: bool) -> tuple[Floats, NDArray[np.int64]]:
-        """Move points across their lines onto the zeros, by secants, and grade them.
-
-        The grade is 0 where nothing happens, 2 where a stable cycle is involved, and otherwise 1.
-        """
-        indices, start, normals = rows[:, 1].astype(int), rows[:, 2:4], rows[:, :3:-1] * [1, -1]
-        normals /= np.maximum(np.hypot(*normals.T), 1e-300)[:, None]
-        directions = normals * ((start > 1e-9) & (start < self.cells - 1e-9))
-        old, new = np.zeros(len(rows)), np.full(len(rows), 0.01)
-        f_old, moving = self.at(*start.T).chosen(indices), np.arange(len(rows))
-        for _ in range(8):
-            moved = start[moving] + new[moving, None] * directions[moving]
-            f_new = self.at(*moved.T).chosen(indices[moving])
-            with np.errstate(all="ignore"):
-                step = f_new * (new - old)[moving] / (f_old[moving] - f_new)
-            step = np.where(np.isfinite(step), step, 0).clip(-0.5, 0.5)
-            old[moving], f_old[moving], new[moving] = new[moving], f_new, new[moving] + step
-            if not len(moving := moving[np.abs(step) > 1e-7]):
-                break
-        points = start + new[:, None] * directions
-        sides = self._beside(points, _SIDE_STEP * normals)
-        real, stable = sides.cause() == indices, (sides.state == 0).any(axis=0)
-        if (kinked := real & sides.on_border.all(axis=0)).any():  # only the map itself can tell
-            before, after = self._beside(points[kinked], _BORDER_STEP * normals[kinked]).stable
-            real[kinked] = stable[kinked] = before != after
-        real &= ((points > -1e-9) & (points < self.cells + 1e-9)).all(axis=1)
-        return points, np.where(stable, 2, 0 if stable_only else 1) * real
-
-    def _beside(self, points: Floats, steps: Floats) -> Conditions:
-        return self.at(*np.stack([points - steps, points + steps]).transpose(2, 0, 1))

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from plrnn_widgets.checks import Floats, frozen, real_array
-from plrnn_widgets.dynamics.conditions import VIRTUAL, Conditions, conditions
+from plrnn_widgets.dynamics.closed_forms import conditions
+from plrnn_widgets.dynamics.conditions import VIRTUAL, Conditions
 from plrnn_widgets.dynamics.cycle import Cycle, name_of, spell
 from plrnn_widgets.dynamics.paths import Leg
 from plrnn_widgets.dynamics.pieces import Pieces

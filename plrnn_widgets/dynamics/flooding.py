@@ -3,14 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from plrnn_widgets.checks import Floats
-from plrnn_widgets.dynamics.bench import INNER, Bench, attracts, extent_of, move_to, step
+from plrnn_widgets.checks import Floats, Integers
+from plrnn_widgets.dynamics.bench import INNER, Bench, attracts, extent_of, iterate, move_to
 from plrnn_widgets.dynamics.cycle import Patterns
 from plrnn_widgets.dynamics.itineraries import (
     BORDER,
     EXACT,
     Balanced,
-    Integers,
     Scratch,
     fill_arguments,
     fill_piece,
@@ -54,37 +53,60 @@ def _contracts(system: Balanced, patterns: Patterns, period: int, work: Scratch)
 @kernel(
     no_cpython_wrapper=True, _nrt=True
 )  # callees inherit the setting, and the solver may allocate
-def _judge(bench: Bench, patterns: Patterns, period: int, stable_only: bool) -> int:
-    system, points, work = bench.system, bench.points, bench.work
-    if not solve(system, patterns, points, np.int64(0), period, 1e4 * EXACT, work):
+def _judge(
+    bench: Bench, patterns: Patterns, folded: Balanced, switched: Patterns, period: int,
+    stable_only: bool,
+) -> int:  # fmt: skip
+    """`folded` has the same affine maps along `switched` as the bench along `patterns`."""
+    system, points, work, visited = bench.system, bench.points, bench.work, bench.visited
+    if not solve(folded, switched, points, np.int64(0), period, 1e4 * EXACT, work):
         return _FAILS
-    extent, virtual, touching = extent_of(points, period), False, False
+    zero, arguments, touching = BORDER * extent_of(points, period), work.arguments, False
+    misplaced = 0
     for t in range(period):
-        fill_arguments(system, points, t, work.arguments)
-        for unit in range(len(work.arguments)):
-            bench.visited[t, unit] = work.arguments[unit] > BORDER * extent
-            virtual |= bench.visited[t, unit] != patterns[t, unit]
-            if abs(work.arguments[unit]) <= BORDER * extent:
-                for i in range(points.shape[1]):
-                    touching |= system.W1t[unit, i] != 0
-    if virtual or not stable_only:
-        return _VIRTUAL if virtual else _HOLDS
+        fill_arguments(system, points, t, arguments)
+        zeros = 0
+        for unit in range(len(arguments)):
+            visited[t, unit] = arguments[unit] > zero
+            misplaced += (arguments[unit] > zero) != patterns[t, unit]
+            zeros += abs(arguments[unit]) <= zero
+        for unit in range(len(arguments) if zeros else 0):
+            for i in range(points.shape[1] if abs(arguments[unit]) <= zero else 0):
+                touching |= system.W1t[unit, i] != 0
+    if misplaced or not stable_only:
+        return _VIRTUAL if misplaced else _HOLDS
     if touching:
         return _HOLDS if attracts(bench, period) else _FAILS
-    return _HOLDS if _contracts(system, patterns, period, work) else _FAILS
+    return _HOLDS if _contracts(folded, switched, period, work) else _FAILS
+
+
+@kernel(_nrt=False)
+def fingerprint(patterns: Patterns, period: int) -> int:
+    """A positive 31-bit hash of an itinerary, the same for all its rotations."""
+    shift, least = standard_form(patterns, np.int64(0), period, np.int64(1))
+    total = 0
+    for t in range(least):
+        row, step = patterns[(t + shift) % period], 1
+        for unit in range(len(row)):
+            mixed = (unit + 1) * 0x1E3779B97F4A7C15
+            step += (mixed ^ mixed >> 29) * row[unit]
+        total = (total ^ total >> 31) * 0x2545F4914F6CDD1D + step
+    return (total >> 20) % 0x7FFFFFFF + 1
 
 
 @kernel(_nrt=False)
 def flood(
-    bench: Bench, patterns: Patterns, stable_only: bool, stride: int, quota: int, seeds: int,
-    seen: NDArray[np.uint8], runs: Integers, edges: Integers, counts: Integers,
+    bench: Bench, patterns: Patterns, folded: Bench, switched: Patterns, stable_only: bool,
+    stride: int, quota: int, seeds: int, seen: NDArray[np.uint8], runs: Integers, edges: Integers,
+    counts: Integers,
 ) -> None:  # fmt: skip
     """Grow the first `seeds` rows of `runs` into runs (start, stop) of pixels where a cycle holds.
 
-    Inside a run only every `stride`-th pixel is tested. The pixels that failed go to `edges`.
+    Inside a run only every `stride`-th pixel is tested. A pixel that fails goes to `edges`,
+    with the `fingerprint` of the regions that a virtual cycle visits there, or else with −1.
     `counts` is (runs dealt with, runs, edges), so that after `quota` tests a new call can go on.
     """
-    width = len(bench.columns)
+    width, period = len(bench.columns), len(patterns)
     while counts[0] < counts[1] and quota > 0:
         start, stop, is_seed = runs[counts[0], 0], runs[counts[0], 1], counts[0] < seeds
         counts[0] += 1
@@ -100,12 +122,17 @@ def flood(
                 direction, leap, reach = 0, 1, int(seen[pixel] == UNSEEN)
                 while reach:
                     move_to(bench, pixel)
+                    move_to(folded, pixel)
                     quota -= 1
-                    if _judge(bench, patterns, len(patterns), stable_only) == _HOLDS:
+                    verdict = _judge(bench, patterns, folded.system, switched, period, stable_only)
+                    if verdict == _HOLDS:
                         low, high, leap = min(low, pixel), max(high, pixel), min(2 * leap, stride)
                         direction = direction or 1
                     else:
-                        seen[pixel], edges[counts[2]], leap = OUTSIDE, pixel, (reach + 1) // 2
+                        seen[pixel], leap = OUTSIDE, (reach + 1) // 2
+                        edges[counts[2], 0], edges[counts[2], 1] = pixel, -1
+                        if verdict == _VIRTUAL:
+                            edges[counts[2], 1] = fingerprint(bench.visited, period)
                         counts[2] += 1
                     reach = 0
                     while direction:
@@ -143,11 +170,7 @@ def pursue(
         if not period:
             for i in range(points.shape[1]):
                 points[last, i] = starts[j, i]
-            for t in range(len(trail) - steps, len(trail)):
-                step(bench)
-                if t >= 0:
-                    for unit in range(hidden):
-                        trail[t, unit] = visited[last, unit]
+            iterate(bench, steps, trail)
             period, t = 1, 1
             while t < len(trail) and period <= longest:
                 repeats = True
@@ -160,7 +183,7 @@ def pursue(
                     own[t, unit] = trail[len(trail) - period + t, unit]
         periods[j] = 0
         for attempt in range(NEWTON_STEPS):
-            verdict = _judge(bench, own, period, stable_only)
+            verdict = _judge(bench, own, bench.system, own, period, stable_only)
             for i in range(0 if attempt else points.shape[1]):
                 starts[j, i] = points[0, i]
             if verdict == _FAILS:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats
+from plrnn_widgets.dynamics.closed_forms import conditions
 from plrnn_widgets.dynamics.conditions import (
     CB,
     DFB,
@@ -17,7 +18,6 @@ from plrnn_widgets.dynamics.conditions import (
     Conditions,
     Mask,
     MatrixConditions,
-    conditions,
     seconds_per_value,
 )
 from plrnn_widgets.dynamics.cycle import Patterns

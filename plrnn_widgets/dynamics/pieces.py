@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plrnn_widgets.checks import Floats
+from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.dynamics.cycle import Patterns
 from plrnn_widgets.dynamics.families import Family
-from plrnn_widgets.dynamics.itineraries import Integers
 from plrnn_widgets.dynamics.one_border import NEUTRAL
 from plrnn_widgets.dynamics.shooting import Shots, shoot_all
 from plrnn_widgets.jit import kernel

@@ -10,7 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plrnn_widgets.checks import (
+    MAX_RESOLUTION,
     Floats,
+    Integers,
     frozen,
     raster_size,
     real_number,
@@ -19,6 +21,7 @@ from plrnn_widgets.checks import (
 from plrnn_widgets.dynamics.cycle import name_of
 from plrnn_widgets.dynamics.families import Family
 from plrnn_widgets.dynamics.one_border import EVERY_WORD_UP_TO, scan_words
+from plrnn_widgets.dynamics.tracing import Seed, Tracer
 from plrnn_widgets.dynamics.words import Key, every_word, in_order, key_of, patterns_of, read_word
 from plrnn_widgets.models.addresses import Axis, read_plane
 from plrnn_widgets.models.base import Model, require_model
@@ -28,9 +31,7 @@ from plrnn_widgets.results import Result, counted
 if TYPE_CHECKING:
     import pandas as pd
 
-    from plrnn_widgets.dynamics.tracing import Seed
-
-Runs = NDArray[np.int64]  # rows (start, stop) of flat pixel indices, each within one raster row
+Runs = Integers  # rows (start, stop) of flat pixel indices, each within one raster row
 
 MAX_PERIOD = 256
 _WORD_TESTS_PER_BLOCK = 2_400_000
@@ -80,10 +81,13 @@ class StabilityRegions(Result):
     def count_of(self, which: Any) -> NDArray[np.int64]:
         """How many of those cycles are stable at each pixel."""
         runs = np.concatenate([np.empty((0, 2), np.int64), *map(self.runs.get, self._keys(which))])
-        ends = np.append(runs.T, [0, len(self.x) * len(self.y)])
+        ends = np.concatenate([runs[:, 0], runs[:, 1], [0, len(self.x) * len(self.y)]])
         order = ends.argsort(kind="stable")
-        counts = np.repeat([1, -1, 0], [len(runs), len(runs), 2])[order].cumsum()
-        return counts[:-1].repeat(np.diff(ends[order])).reshape(len(self.y), len(self.x))
+        counts, ends = (
+            np.array([1, -1, 0]).repeat([len(runs), len(runs), 2])[order].cumsum(),
+            ends[order],
+        )
+        return counts[:-1].repeat(ends[1:] - ends[:-1]).reshape(len(self.y), len(self.x))
 
     def _keys(self, which: Any) -> list[Any]:
         if which is None:
@@ -161,19 +165,27 @@ def stability_regions(
     """
     model = require_model(model, piecewise_linear=True)
     axes = read_plane(x, y, model, raster_size(resolution))
-    raster_size([len(axis.values) for axis in axes])
+    for axis in axes:
+        whole_number("resolution", len(axis.values), 1, MAX_RESOLUTION)
     max_period = whole_number("max_period", max_period, 1, MAX_PERIOD)
     seed, budget = whole_number("seed", seed, 0), read_budget(budget)
+    return regions_on(model, axes, max_period, budget, seed, known, executor)
+
+
+def regions_on(
+    model: Model, axes: tuple[Axis, Axis], max_period: int, budget: float, seed: int = 0,
+    known: StabilityRegions | None = None, executor: Executor | None = None, search: bool = True,
+) -> StabilityRegions:  # fmt: skip
+    """`stability_regions` for checked arguments. Without a `search`, orbits propose the cycles."""
     family, (xs, ys) = Family.of(model, dict(axes)), (frozen(axis.values) for axis in axes)
     complete_up_to = min(max_period, EVERY_WORD_UP_TO) if family.one_border else 0
     runs: dict[Key, Runs] = {}
     if complete_up_to:
         runs = _scan_every_word(family, xs, ys, complete_up_to, executor)
     if complete_up_to < max_period:
-        from plrnn_widgets.dynamics.tracing import Tracer
-
         seeds = (s for s in _seeds(known, model, axes) if s[0][0] <= max_period)
-        traced = Tracer(family, xs, ys, max_period, True, budget, seed).regions(seeds, executor)
+        tracer = Tracer(family, xs, ys, max_period, True, budget, seed)
+        traced = tracer.regions(seeds, executor, search)
         runs |= {key: traced[key] for key in traced if key[0] > complete_up_to}
     ordered = {key: frozen(runs[key]) for key in in_order(runs)}
     return StabilityRegions(model, axes, ordered, max_period, complete_up_to)
@@ -192,12 +204,10 @@ def _scan_every_word(
     rows = max(1, _WORD_TESTS_PER_BLOCK // (max(len(x), 64) * (len(words) + 10)))
     scan = partial(scan_words, family, x, y, max_period)
     table = np.concatenate(spread(scan, slices(len(y), rows), "stability regions", executor))
-    return {words[w]: table[table[:, 0] == w, 1:] for w in np.unique(table[:, 0]).tolist()}
+    return {words[w]: table[table[:, 0] == w, 1:] for w in set(table[:, 0].tolist())}
 
 
-def _seeds(
-    known: StabilityRegions | None, model: Model, axes: tuple[Axis, Axis]
-) -> Iterable["Seed"]:
+def _seeds(known: StabilityRegions | None, model: Model, axes: tuple[Axis, Axis]) -> Iterable[Seed]:
     """The middle of each run of an earlier result, moved to the nearest new pixel."""
     if known is None:
         return

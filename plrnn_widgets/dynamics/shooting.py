@@ -5,7 +5,7 @@ Stepping on from one point multiplies its rounding error by the cycle's largest 
 
 import functools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -136,28 +136,6 @@ def _solve_in_place(columns: Floats, integers: NDArray[np.int32]) -> float:
                 columns[j, i] -= factor * columns[k, i]
             columns[j, k] = factor
     return sign
-
-
-def word_numerators(sides: Sequence[tuple[Any, Any]], numerators: Floats) -> None:
-    """Fill in x_t P(1) / μ for x' = T x + y + μ, y' = −D x, with one (T, D) for each step.
-
-    If the round from step t is z ↦ M z + μ s, this is the first entry of s − adj(M) s. The round
-    is a tail of the word and then its head. Each carries its own adj(M) s, since forming that
-    product afterwards would cancel terms of the order of the squared multiplier.
-    """
-    heads = []
-    a, c, b, d, p, q, u, v, determinant = 1.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 1.0
-    for T, D in sides:  # M = [[a, c], [b, d]], s = (p, q), adj(M) s = (u, v)
-        heads.append((a, c, p, u, v, determinant))
-        a, c, p, b, d, q = T * a + b, T * c + d, T * p + q + 1, -D * a, -D * c, -D * p
-        u, v, determinant = D * u + d, D * v - b, D * determinant
-    a, c, b, d, p, q, u, v, determinant = 1.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 1.0
-    for t, (T, D) in reversed(list(enumerate(sides))):
-        a, c, p, b, d, q = T * a - D * c, a, p + a, T * b - D * d, b, q + b
-        u, v, determinant = -v, D * (determinant + u) + T * v, D * determinant
-        head_a, head_c, head_p, head_u, head_v, head_determinant = heads.pop()
-        shift = head_a * p + head_c * q + head_p
-        numerators[t] = shift - (head_determinant * u + d * head_u - c * head_v)
 
 
 def _cyclic_solution(pieces: Sequence[tuple[Floats, Floats]]) -> Floats:

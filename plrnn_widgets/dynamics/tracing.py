@@ -15,12 +15,11 @@ from typing import Any
 
 import numpy as np
 
-from plrnn_widgets.checks import Floats
+from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.dynamics.bench import Bench
 from plrnn_widgets.dynamics.cycles import find_cycles
 from plrnn_widgets.dynamics.families import Family
-from plrnn_widgets.dynamics.flooding import INSIDE, flood, pursue
-from plrnn_widgets.dynamics.itineraries import Integers
+from plrnn_widgets.dynamics.flooding import INSIDE, fingerprint, flood, pursue
 from plrnn_widgets.dynamics.words import Key, patterns_of
 from plrnn_widgets.parallel import checkpoint, slices, spread
 
@@ -43,36 +42,32 @@ class Tracer:
     seed: int = 0
 
     def regions(
-        self, known: Iterable[Seed] = (), executor: Executor | None = None
+        self, known: Iterable[Seed] = (), executor: Executor | None = None, search: bool = True
     ) -> dict[Key, Integers]:
-        """Each itinerary's runs (start, stop) of flat pixel indices, in order."""
-        searches, orbits = (
-            self._searches(),
-            self._lattice(self.budget / 4 / self._seconds_per_orbit).ravel(),
-        )
-        size = math.ceil(_SECONDS_PER_BLOCK / self._seconds_per_orbit)
+        """Each itinerary's runs (start, stop) of flat pixel indices, in order.
+
+        Without the cycle `search`, only orbits and what is `known` propose itineraries.
+        """
+        starts = self._lattice(self.budget / 4 / self._seconds_per_orbit).ravel()
+        blocks = slices(len(starts), math.ceil(_SECONDS_PER_BLOCK / self._seconds_per_orbit))
         found = [
             list(known),
-            *spread(self._search, searches, "searching", executor),
-            *spread(
-                self._from_orbits, [orbits[s] for s in slices(len(orbits), size)], None, executor
-            ),
+            *spread(self._search, self._searches() if search else [], "searching", executor),
+            *spread(self._from_orbits, [starts[block] for block in blocks], None, executor),
         ]
         regions: dict[Key, Integers] = {}
+        covered = np.zeros(len(self.x) * len(self.y), np.int32)  # by which itinerary, lately
         while jobs := _jobs(found, regions):
-            grown = spread(self._grow, jobs, "tracing", executor)
-            regions |= {job[0]: runs for job, (runs, _) in zip(jobs, grown, strict=True)}
-            # A seed that did not hold would otherwise be proposed for ever.
-            found = [
-                successors
-                for job, (runs, successors) in zip(jobs, grown, strict=True)
-                if len(runs) > len(job[2])
-            ]
-        return {key: runs for key, runs in regions.items() if len(runs)}
-
-    def cycles_near(self, key: Key, pixels: Integers) -> list[Seed]:
-        """The cycles that hold at these pixels, of those that an itinerary leads to."""
-        return self._pursue(pixels, np.zeros((len(pixels), self.family.size)), key)[0]
+            frontier = []
+            for (key, _, old), (runs, edges) in zip(
+                jobs, spread(self._grow, jobs, "tracing", executor), strict=True
+            ):
+                if len(runs):  # a seed that did not hold would otherwise be proposed for ever
+                    regions[key] = np.sort(np.concatenate([old, runs]), axis=0)
+                    covered[_pixels(runs)] = fingerprint(patterns_of(key).copy(), key[0])
+                    frontier.append((key, edges))
+            found = spread(self._successors, _open_edges(frontier, covered), "tracing", executor)
+        return regions
 
     @cached_property
     def _bench(self) -> Bench:
@@ -138,7 +133,9 @@ class Tracer:
             budget -= 1e-4 + 3 * len(close_by) * self._seconds_per_test(cycle.period)
             if budget < 0 or len(close_by) == 1:
                 break
-            seeds += self.cycles_near(cycle.key, close_by)
+            seeds += self._pursue(close_by, np.zeros((len(close_by), self.family.size)), cycle.key)[
+                0
+            ]
         return seeds
 
     def _from_orbits(self, pixels: Integers, near: Any = 0.0) -> list[Seed]:
@@ -155,64 +152,58 @@ class Tracer:
         periods, pixels = np.full(len(pixels), key[0] if key else 0), np.array(pixels)
         trail = np.empty((2 * self.max_period + 8, hidden), bool)
         cost = 3 * self._seconds_per_test(key[0]) if key else self._seconds_per_orbit
+        shape, steps = (key[0] if key else self.max_period, hidden), self._orbit_steps
         for block in slices(len(pixels), math.ceil(_SECONDS_PER_BLOCK / cost)):
             checkpoint()
-            patterns = np.empty(
-                (len(pixels[block]), key[0] if key else self.max_period, hidden), bool
-            )
-            if key:
-                patterns[:] = patterns_of(key)
-            pursue(
-                bench,
-                pixels[block],
-                patterns,
-                periods[block],
-                starts[block],
-                self.stable_only,
-                self._orbit_steps,
-                trail,
-            )
-            results = zip(patterns, periods[block].tolist(), pixels[block].tolist(), strict=True)
+            here, lengths = pixels[block], periods[block]
+            patterns = np.full((len(here), *shape), patterns_of(key) if key else False)
+            pursue(bench, here, patterns, lengths, starts[block], self.stable_only, steps, trail)
+            results = zip(patterns, lengths.tolist(), here.tolist(), strict=True)
             seeds += [((k, own[:k].tobytes()), pixel) for own, k, pixel in results if k]
         return seeds, periods == 0
 
-    def _grow(self, job: tuple[Key, Integers, Integers]) -> tuple[Integers, list[Seed]]:
-        """An itinerary's runs after growing from new seeds, and the successors at their edges."""
+    def _grow(self, job: tuple[Key, Integers, Integers]) -> tuple[Integers, Integers]:
+        """The runs that grow from new seeds, and a sample of their edges, as `flood` has them."""
         key, seeds, old = job
         pixels, cost = len(self.x) * len(self.y), self._seconds_per_test(key[0])
         stride = max(1, min(int(pixels * cost / self.budget * 2), len(self.x) // 16))
-        seen, edges = np.zeros(pixels, np.uint8), np.empty(pixels, np.int64)
-        for start, stop in old.tolist():
-            seen[start:stop] = INSIDE
+        seen, edges = np.zeros(pixels, np.uint8), np.empty((pixels, 2), np.int64)
+        seen[_pixels(old)] = INSIDE
         runs, counts = np.empty((len(seeds) + pixels, 2), np.int64), np.array([0, len(seeds), 0])
         runs[: len(seeds), 0], runs[: len(seeds), 1] = seeds, seeds + 1
-        bench, patterns, quota = (
-            self._bench.copy(),
-            patterns_of(key).copy(),
-            math.ceil(_SECONDS_PER_BLOCK / cost),
-        )
+        patterns, quota = patterns_of(key).copy(), math.ceil(_SECONDS_PER_BLOCK / cost)
+        cycle = self._bench.copy(), patterns, *self._bench.folded(patterns), self.stable_only
         while counts[0] < counts[1]:
             checkpoint()
-            flood(
-                bench,
-                patterns,
-                self.stable_only,
-                stride,
-                quota,
-                len(seeds),
-                seen,
-                runs,
-                edges,
-                counts,
-            )
-        runs = np.concatenate([old, runs[len(seeds) : counts[1]]])
-        edges = edges[: counts[2] : max(1, min(stride, counts[2] // 64))]
+            flood(*cycle, stride, quota, len(seeds), seen, runs, edges, counts)
+        sample = edges[: counts[2] : max(1, min(stride, counts[2] // 64))]
+        return runs[len(seeds) : counts[1]].copy(), sample.copy()
+
+    def _successors(self, job: tuple[Key, Integers]) -> list[Seed]:
+        """What holds where an itinerary ends: one that it leads to, or else the end of an orbit."""
+        key, edges = job
         starts = np.zeros((len(edges), self.family.size))
         successors, stranded = self._pursue(edges, starts, key)
         if self.stable_only and stranded.any():
             near = np.nan_to_num(starts[stranded][::8], posinf=0, neginf=0).clip(-1e100, 1e100)
             successors += self._from_orbits(edges[stranded][::8], near)
-        return runs[runs[:, 0].argsort()], successors
+        return successors
+
+
+def _pixels(runs: Integers) -> Integers:
+    lengths = runs[:, 1] - runs[:, 0]
+    return np.arange(lengths.sum()) + (runs[:, 1] - lengths.cumsum()).repeat(lengths)
+
+
+def _open_edges(frontier: list[tuple[Key, Integers]], covered: Any) -> list[tuple[Key, Integers]]:
+    """The pixels at which an itinerary leads to one that is not known or tried there already."""
+    tried, jobs = np.zeros_like(covered), []
+    for key, edges in frontier:
+        pixels, leads = edges.T
+        if (new := (leads < 0) | (covered[pixels] != leads) & (tried[pixels] != leads)).any():
+            tried[pixels] = leads
+            jobs.append((key, pixels[new]))
+    return jobs
 
 
 def _jobs(

@@ -1,5 +1,6 @@
 """Where the cycle of one word, such as RL², exists and is stable, in closed form."""
 
+import functools
 import itertools
 import re
 import unicodedata
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from plrnn_widgets.checks import real_array, within_memory
-from plrnn_widgets.dynamics.conditions import WordConditions, conditions
+from plrnn_widgets.dynamics.closed_forms import WordConditions, conditions
 from plrnn_widgets.dynamics.cycle import Patterns, name_of
 from plrnn_widgets.dynamics.families import Family
 from plrnn_widgets.dynamics.one_border import all_words
@@ -53,12 +54,12 @@ def patterns_of(key: Key) -> Patterns:
     return np.frombuffer(key[1], bool).reshape(key[0], len(key[1]) // key[0])
 
 
-def every_word(max_period: int) -> list[Key]:
+@functools.cache
+def every_word(max_period: int) -> tuple[Key, ...]:
     """Of a map with one border."""
     words = all_words(max_period)
-    return [
-        (k, row[:k].tobytes()) for row, k in zip(words.letters, words.lengths.tolist(), strict=True)
-    ]
+    pairs = zip(words.letters, words.lengths.tolist(), strict=True)
+    return tuple((k, row[:k].tobytes()) for row, k in pairs)
 
 
 def every_itinerary(hidden: int, period: int) -> set[Key]:

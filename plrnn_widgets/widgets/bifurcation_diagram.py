@@ -1,6 +1,7 @@
 """Attractors, exact branches and named events along one parameter."""
 
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import ipywidgets as W
@@ -8,13 +9,14 @@ import numpy as np
 
 from plrnn_widgets.checks import Floats, interval, whole_number
 from plrnn_widgets.dynamics.events import Bifurcation, Bifurcations, Branch
+from plrnn_widgets.dynamics.orbit_diagrams import OrbitDiagram
 from plrnn_widgets.dynamics.plane import unit_name
 from plrnn_widgets.dynamics.regions import MAX_PERIOD
 from plrnn_widgets.models.base import Model, require_model
 from plrnn_widgets.widgets.base import Note, View, controls, set_visible
 from plrnn_widgets.widgets.canvas import Key, padded_range
 from plrnn_widgets.widgets.curve_layer import Label, fits
-from plrnn_widgets.widgets.diagram_stages import Stage, stages, vertical_range
+from plrnn_widgets.widgets.diagram_stages import Scan, Stage, first_pace, stages, vertical_range
 from plrnn_widgets.widgets.layers import Range
 from plrnn_widgets.widgets.palette import APERIODIC, GREY, INK, LONG_PERIOD, PERIODS, period_colour
 from plrnn_widgets.widgets.scan_controls import (
@@ -38,7 +40,8 @@ class BifurcationDiagram(View):
     and dashed where not. Events that change the attractors are labelled, and the others are ticks
     that the pointer can read. Dragging the cursor, or a click, sets the model.
 
-    `result` is the `OrbitDiagram`, and `events` the `Bifurcations` (None for a tanh network).
+    `result` is the `OrbitDiagram`, and `events` the `Bifurcations` (None for a tanh network, or
+    beyond 200 units).
 
     >>> diagram = pw.BifurcationDiagram(pw.examples.skew_tent(), "a_r", -5.5, 0.5, max_period=2)
     >>> diagram.wait()
@@ -71,7 +74,8 @@ class BifurcationDiagram(View):
         self.unit = W.Dropdown(tooltip="The unit on the vertical axis")
         self.unstable = W.Checkbox(bool(unstable), description="unstable", indent=False)
         self.events: Bifurcations | None = None
-        self._lines: list[tuple[Branch, Floats]] = []
+        self._stage: Stage | None = None
+        self._final: OrbitDiagram | None = None  # of the newest scan
         self._scanned: Model | None = None
         self._pointer: float | None = None
 
@@ -99,7 +103,7 @@ class BifurcationDiagram(View):
             plot.on_click(self._move)
             plot.on_hover(self._hover)
         self.plot.on_view(self._zoomed)
-        self.watch(self.max_period, self._scan)
+        self.watch(self.max_period, lambda: self._scan(same_orbits=True))
         self.watch(self.unit, lambda: self._start(*self._axis.spans[0]))
         self.watch(self.unstable, self._draw)
         self.watch(self.live, self._follow, "model")
@@ -131,7 +135,8 @@ class BifurcationDiagram(View):
         self.plot.set_view((low, high), ylim or (-1, 1))
         self.plot.set_labels(self._address, unit_name(self.unit.value))
         self.exponent_plot.set_labels(self._address, "Lyapunov")
-        self.result, self.events, self._lines = None, None, []
+        self._pace = first_pace(self.live.model)
+        self.result = self.events = self._stage = None
         self._draw()
         self._scan()
 
@@ -161,33 +166,36 @@ class BifurcationDiagram(View):
         else:
             self._scan()
 
-    def _scan(self) -> None:
+    def _scan(self, same_orbits: bool = False) -> None:
         model = self._scanned = self.live.model
-        address, limits = self._address, self.plot.view[0]
-        unit, max_period = self.unit.value, self.max_period.value
+        scan = Scan(model, self._address, self.plot.view[0], self.unit.value)
+        max_period, pace = self.max_period.value, self._pace
+        final = self._final = self._final if same_orbits else None
 
         def draw(stage: Stage) -> None:
-            self.result, self.events, self._lines = stage
-            if self._ylim is None:
-                self.plot.set_view(limits, vertical_range(model, stage))
+            glimpse, first = stage.quality == "glimpse", self._stage is None
+            self.result, self.events = None if glimpse else stage.orbits, stage.events
+            self._stage, self._final = stage, stage.orbits if stage.quality == "final" else None
+            if self._ylim is None and (first or not glimpse):
+                self.plot.set_view(scan.limits, vertical_range(model, stage))
                 self._home = self.plot.view
             self._draw()
 
         self._show_cursor()
-        self.request(lambda: stages(model, address, limits, max_period, unit), draw)
+        self.request(lambda: stages(scan, max_period, pace, final), draw)
 
     def _draw(self) -> None:
-        keys = self._draw_orbits() + self._draw_branches()
-        periods = {
-            branch.period for branch, _ in self._lines if branch.stable or self.unstable.value
-        }
+        lines = self._stage.lines if self._stage else ()
+        lines = tuple(pair for pair in lines if pair[0].stable or self.unstable.value)
+        keys = self._draw_orbits() + self._draw_branches(lines)
+        periods = {branch.period for branch, _ in lines}
         periods |= set() if self.result is None else set(self.result.periods.tolist()) - {0}
         self.exponent_plot.set_legend([*period_keys(periods), *keys])
         self._draw_events()
         self._show_cursor()
 
     def _draw_orbits(self) -> list[Key]:
-        (low, high), diagram = self.plot.view[0], self.result
+        (low, high), diagram = self.plot.view[0], self._stage.orbits if self._stage else None
         exponents = np.array([]) if diagram is None else np.maximum(diagram.lyapunov, -3)
         self.exponent_plot.set_view((low, high), padded_range([*exponents, -0.1, 0.1]))
         self._zero.show([[(low, 0), (high, 0)]])
@@ -204,19 +212,20 @@ class BifurcationDiagram(View):
             clouds.append(
                 np.c_[np.tile(x[groups == group], 3), (y[groups == group] + thickness).ravel()]
             )
-        colours = [APERIODIC, *PERIODS, LONG_PERIOD]
+        key = Key("first steps", GREY) if self.result is None else Key("aperiodic", APERIODIC)
+        colours = [key.colour, *PERIODS, LONG_PERIOD]
         self._dots.show_dots(clouds, colours, *self.plot.view, (len(diagram.values), _ROWS))
-        return [Key("aperiodic", APERIODIC)] * bool(len(clouds[0]))
+        return [key] * bool(len(clouds[0]))
 
-    def _draw_branches(self) -> list[Key]:
+    def _draw_branches(self, branches: Sequence[tuple[Branch, Floats]]) -> list[Key]:
         low, high = self.plot.view[1]
         bounds = [-np.inf, low - 20 * (high - low)], [np.inf, high + 20 * (high - low)]
         for layer, stable in (self._solid, True), (self._dashed, False):
             shown = [
                 (line.clip(*bounds), period_colour(branch.period))
-                for branch, lines in self._lines
+                for branch, lines in branches
                 for line in lines
-                if branch.stable == stable and (stable or self.unstable.value)
+                if branch.stable == stable
             ]
             layer.show([line for line, _ in shown], [colour for _, colour in shown])
         return [Key("stable", INK, "―"), Key("unstable", INK, "┄")] * bool(shown)
@@ -261,7 +270,9 @@ class BifurcationDiagram(View):
         (low, high), diagram = self.plot.view[0], self.result
         close = [g for g in self._groups() if abs(g[0].value - value) < _NEAR * (high - low)]
         if diagram is None or not low <= value <= high:
-            self.note.show("" if diagram is None else "The cursor is outside the view.")
+            self.note.show(
+                "Looking for attractors…" if diagram is None else "The cursor is outside the view."
+            )
         elif close and self._pointer is not None:
             group = min(close, key=lambda g: (not g[0].changes_attractors, abs(g[0].value - value)))
             facts = ", ".join(f"{e.kind} ({e.name} {e.change})" for e in group[:2])

@@ -1,5 +1,6 @@
 """What a bifurcation diagram shows, computed in stages from rough to final."""
 
+import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -9,51 +10,100 @@ from plrnn_widgets.checks import Floats
 from plrnn_widgets.dynamics.bifurcations import find_bifurcations
 from plrnn_widgets.dynamics.conditions import seconds_per_value
 from plrnn_widgets.dynamics.events import Bifurcations, Branch
+from plrnn_widgets.dynamics.families import has_one_border
 from plrnn_widgets.dynamics.orbit_diagrams import OrbitDiagram, orbit_diagram
 from plrnn_widgets.models.addresses import cell_centres
 from plrnn_widgets.models.base import Model
+from plrnn_widgets.parallel import checkpoint
 from plrnn_widgets.widgets.canvas import padded_range
 from plrnn_widgets.widgets.layers import Range
+from plrnn_widgets.widgets.pace import Pace
 from plrnn_widgets.widgets.runner import rest
 
-_VALUES = 600
+_VALUES, _FEW_VALUES = 600, 32
 _MOST_BRANCHES = 400
+_MOST_UNITS = 200  # beyond this the branches take minutes
+_GLIMPSE = 0.015  # seconds after which a glimpse begins no further orbit
+
+
+class Scan(NamedTuple):
+    model: Model
+    address: str
+    limits: Range
+    unit: int
 
 
 class Stage(NamedTuple):
     orbits: OrbitDiagram
-    events: Bifurcations | None
-    lines: list[tuple[Branch, Floats]]  # each branch's, of shape (period, points, 2)
+    quality: str  # "glimpse": first steps, which say nothing of attractors; "rough"; or "final"
+    events: Bifurcations | None = None
+    lines: tuple[tuple[Branch, Floats], ...] = ()  # each branch's, of shape (period, points, 2)
+
+
+def first_pace(model: Model) -> Pace:
+    pace = Pace(_FEW_VALUES, 4 * _FEW_VALUES)
+    if has_one_border(model.form):
+        pace.size, pace.late = 4 * _FEW_VALUES, False
+    return pace
 
 
 def stages(
-    model: Model, address: str, limits: Range, max_period: int, unit: int
+    scan: Scan, max_period: int, pace: Pace, final: OrbitDiagram | None = None
 ) -> Iterator[Stage]:
-    """A large model gets fewer values and starts, and its branches come last."""
-    weights = 1 + len(model.wiring.weights) + 10 * model.wiring.hidden * model.form.smooth
+    """Where branches are cheap every stage has them, so that they never blink in a drag.
 
-    def orbits(work: float, least: int, most: int, *steps: int) -> OrbitDiagram:
-        count = int(np.clip(work / weights / 3, least, most))
-        starts = int(np.clip(work / weights / count, 2, max(3, 2048 // count)))
+    Otherwise they come last. A large model gets fewer values and starts. The `final` orbits of
+    the same scan are used again.
+    """
+    model, address, limits, unit = scan
+    at_once = has_one_border(model.form) and max_period <= 4
+
+    def orbits(count: int, starts: int, *steps: int) -> OrbitDiagram:
         values = cell_centres(*limits, count)
         return orbit_diagram(model, address, values, *steps, starts=starts, unit=unit)
 
     def with_branches(stage: Stage) -> Stage:
         events = find_bifurcations(model, address, *limits, max_period, budget=0.3)
         branches = sorted(events.branches, key=lambda branch: not branch.stable)[:_MOST_BRANCHES]
-        lines = [(branch, _lines(branch, limits, unit)) for branch in branches]
-        return Stage(stage.orbits, events, lines)
+        return stage._replace(
+            events=events, lines=tuple((b, _lines(b, limits, unit)) for b in branches)
+        )
 
-    stage = Stage(orbits(3e4, 8, _VALUES // 4, 300, 100), None, [])
-    if at_once := model.piecewise_linear and model.form.W1.size <= 2 and max_period <= 6:
-        stage = with_branches(stage)
-    yield stage
-    if not at_once:
-        rest(0.1)
-    stage = stage._replace(orbits=orbits(2e6, 32, _VALUES))
-    yield stage
-    if model.piecewise_linear and not at_once:
+    if final is not None:
+        stage = Stage(final, "final")
+    else:
+        if pace.late and not at_once:
+            yield Stage(_glimpse(scan), "glimpse")
+        with pace.timed() as count:
+            stage = Stage(orbits(count, 8 if has_one_border(model.form) else 1, 300, 100), "rough")
+    yield (stage := with_branches(stage) if at_once else stage)
+    if final is None:
+        if not at_once:
+            rest(0.1)
+        orbit_count = 2e6 / (
+            model.stepper.weights + 1 + 10 * len(model.form.h2) * model.form.smooth
+        )
+        count = int(np.clip(orbit_count / 3, _FEW_VALUES, _VALUES))
+        starts = int(np.clip(orbit_count / count, 2, max(3, 2048 // count)))
+        yield (stage := stage._replace(orbits=orbits(count, starts), quality="final"))
+    if model.piecewise_linear and not at_once and model.size <= _MOST_UNITS:
         yield with_branches(stage)
+
+
+def _glimpse(scan: Scan) -> OrbitDiagram:
+    """Steps 100 to 160 of one orbit at as many values as there is time for, spread evenly."""
+    model, address, limits, unit = scan
+    values, deadline = cell_centres(*limits, _FEW_VALUES), time.perf_counter() + _GLIMPSE
+    start, heights = 0.1 * np.cos(np.arange(model.size)), np.full((len(values), 60), np.nan)
+    middle_first = sorted(range(len(values)), key=lambda index: f"{index ^ 16:05b}"[::-1])
+    for index in middle_first:
+        checkpoint()
+        heights[index] = model.replace({address: values[index]}).orbit(start, 160)[-60:, unit]
+        if time.perf_counter() > deadline:
+            break
+    rows = np.flatnonzero((np.abs(heights) < 1e100).all(axis=1))
+    unknown = np.zeros(len(rows), int), np.full(len(rows), np.nan), np.zeros(len(values), bool)
+    return OrbitDiagram(address, values, rows, heights[rows], *unknown)
 
 
 def _lines(branch: Branch, limits: Range, unit: int) -> Floats:

@@ -8,7 +8,6 @@ import numpy as np
 import traitlets
 
 from plrnn_widgets.checks import Floats
-from plrnn_widgets.dynamics.steppers import matrix_step
 from plrnn_widgets.models.addresses import Address
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.widgets.base import View, discard
@@ -40,12 +39,8 @@ def telling_parameters(model: Model) -> list[str]:
 
 def _activity(model: Model) -> Floats:
     """How active the source of each column of weights soon is. A silent unit's do not matter."""
-    form, z, total = model.form, np.zeros(model.size), np.zeros(model.size)
-    step = matrix_step(form)
-    with np.errstate(all="ignore"):
-        for _ in range(0 if form.smooth else 40):
-            z = np.nan_to_num(step(z[None])[0]).clip(-1e6, 1e6)
-            total += z / 40
+    orbit = model.orbit(np.zeros(model.size), 40 * model.piecewise_linear)
+    form, total = model.form, np.nan_to_num(orbit).clip(-1e6, 1e6).sum(axis=0) / 40
     sources = np.maximum(form.arguments(total) if "W1" in model.parameters else total, 0)
     return sources + 1e-3 * (sources.max() or 1)
 

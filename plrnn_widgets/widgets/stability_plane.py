@@ -1,6 +1,8 @@
 """The regions of stable cycles in the plane of two parameters."""
 
-from collections.abc import Iterator
+import operator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import ipywidgets as W
@@ -16,13 +18,16 @@ from plrnn_widgets.dynamics.curves import (
     edges_of,
     read_spans,
 )
-from plrnn_widgets.dynamics.families import Family
+from plrnn_widgets.dynamics.families import Family, has_one_border
 from plrnn_widgets.dynamics.one_border import EVERY_WORD_UP_TO
-from plrnn_widgets.dynamics.regions import MAX_PERIOD, StabilityRegions, stability_regions
+from plrnn_widgets.dynamics.regions import MAX_PERIOD, StabilityRegions, regions_on
+from plrnn_widgets.models.addresses import read_plane
 from plrnn_widgets.models.base import Model, require_model
 from plrnn_widgets.widgets.base import Note, View, controls
 from plrnn_widgets.widgets.canvas import Key
 from plrnn_widgets.widgets.curve_layer import CurveLayer, Label, fits
+from plrnn_widgets.widgets.layers import Range
+from plrnn_widgets.widgets.pace import Pace
 from plrnn_widgets.widgets.palette import GREY, LONG_PERIOD, PERIODS, faded
 from plrnn_widgets.widgets.runner import Ladder, rest
 from plrnn_widgets.widgets.scan_controls import (
@@ -38,16 +43,19 @@ from plrnn_widgets.widgets.scan_controls import (
 _CURVES = {"no curves": "none", "edges": "edges", "all curves": "all"}
 _ALL_CURVES_UP_TO = 4
 _MOST_OUTLINED = 80
-_MOST_TO_REFINE = 1500
+_SECONDS_TO_OUTLINE = 5.0
+_MOST_TO_REFINE = 600
 _STRIPES = 56
 _COLOURS = [*PERIODS, LONG_PERIOD]
 _PALETTE = ["#00000000", *(faded(c, 0.55) for c in _COLOURS), *(faded(c, 0.9) for c in _COLOURS)]
+_OUTDATED = ["#00000000", *[faded(GREY, 0.25)] * 2 * len(_COLOURS)]
 
 
 class _Picture(NamedTuple):
     regions: StabilityRegions
     codes: NDArray[np.uint8]
     labels: list[Label]
+    view: tuple[Range, Range]
 
 
 class StabilityPlane(View):
@@ -85,6 +93,7 @@ class StabilityPlane(View):
         self._ladder = Ladder(whole_number("resolution", resolution, 2, MAX_RESOLUTION), 96)
         self._scanned: Model | None = None
         self._picture: _Picture | None = None
+        self._final: _Picture | None = None  # of the newest scan
         self._pointer: tuple[float, float] | None = None
 
         self.plot = self.canvas("", "", 330)
@@ -96,8 +105,8 @@ class StabilityPlane(View):
         self.plot.on_click(self.marker.drag_to)
         self.plot.on_hover(self._hover)
         self.plot.on_view(self._scan)
-        self.watch(self.max_period, self._scan)
-        self.watch(self.curve_choice, self._scan)
+        self.watch(self.max_period, self._start)
+        self.watch(self.curve_choice, lambda: self._scan(same_regions=True))
         self.watch(self.live, self._follow, "model")
         self._set_axes(*spans)
 
@@ -121,6 +130,10 @@ class StabilityPlane(View):
         self._axes.show(x[0], y[0])
         self.plot.set_labels(x[0], y[0])
         self.plot.set_view(x[1:], y[1:])
+        self._start()
+
+    def _start(self) -> None:
+        self._pace = Pace(6, 96)
         self._scan()
 
     def _move(self, x: float, y: float) -> None:
@@ -140,39 +153,53 @@ class StabilityPlane(View):
         for layer in self._raster, self._curve_layer, self._names, self.marker:
             layer.clear()
 
-    def _scan(self) -> None:
+    def _scan(self, same_regions: bool = False) -> None:
         model = self._scanned = require_model(self.live.model, piecewise_linear=True)
-        (x, y), view, ladder = self.spans, self.plot.view, self._ladder
-        max_period, curves = self.max_period.value, self.curve_choice.value
+        (x, y), view, ladder, pace = self.spans, self.plot.view, self._ladder, self._pace
+        max_period, choice = self.max_period.value, self.curve_choice.value
+        final = self._final = self._final if same_regions else None
 
-        def job() -> Iterator[_Picture | BifurcationCurves]:
-            for regions in _coarse_to_fine(model, x, y, max_period, ladder):
-                yield _Picture(regions, _codes(regions), _name_labels(regions))
-            if curves != "none":
-                yield (edges := edges_of(regions, view, most=_MOST_OUTLINED))
-            if curves == "all":
-                every = bifurcation_curves(
-                    model, x, y, min(max_period, _ALL_CURVES_UP_TO), min(len(regions.x), 128)
-                )
-                unstable = (curve for curve in every if not curve.stable)
-                yield BifurcationCurves((*edges, *unstable), edges.addresses)
-
-        def draw(found: _Picture | BifurcationCurves) -> None:
-            self.curves = found if isinstance(found, BifurcationCurves) else None
-            if isinstance(found, _Picture):
-                self.result, self._picture = found.regions, found
-                self._raster.show(found.codes, _PALETTE, *view)
-                low, high = np.transpose(view)
-                places = [low + place * (high - low) for place, _ in found.labels]
-                self._names.show(places, texts=[text for _, text in found.labels])
-            self._curve_layer.show(self.curves or (), self._picture.labels if self._picture else ())
-            stripes = [Key("several at once", GREY, "▨")] * bool(self.result.count.max() > 1)
-            keys = [*period_keys(self.result.periods), *stripes, *self._curve_layer.keys]
-            self.plot.set_legend(keys)
-            self._describe()
+        def job() -> Iterator[Callable[[], None]]:
+            if picture := final:
+                yield partial(self._draw, picture)
+            else:
+                for regions in _coarse_to_fine(model, x, y, max_period, ladder, pace):
+                    if regions is None:
+                        yield self._fade
+                        continue
+                    picture = _Picture(regions, _codes(regions), _name_labels(regions), view)
+                    yield partial(self._draw, picture)
+                yield partial(setattr, self, "_final", picture)
+            for curves in _curves(picture.regions, x, y, choice) if picture else ():
+                yield partial(self._draw_curves, curves)
 
         self._show_marker()
-        self.request(job, draw)
+        self.request(job, operator.call)
+
+    def _draw(self, picture: _Picture) -> None:
+        self.result, self._picture = picture.regions, picture
+        self._raster.show(picture.codes, _PALETTE, *picture.view)
+        low, high = np.transpose(picture.view)
+        places = [low + place * (high - low) for place, _ in picture.labels]
+        self._names.show(places, texts=[text for _, text in picture.labels])
+        self._draw_curves(None)
+
+    def _draw_curves(self, curves: BifurcationCurves | None) -> None:
+        self.curves = curves
+        self._curve_layer.show(curves or (), self._picture.labels if self._picture else ())
+        stripes = [Key("several at once", GREY, "▨")] * bool(self.result.count.max() > 1)
+        self.plot.set_legend([*period_keys(self.result.periods), *stripes, *self._curve_layer.keys])
+        self._describe()
+
+    def _fade(self) -> None:
+        """The new regions will be late, and the old ones must not pass for them."""
+        self.result = self.curves = None
+        self._curve_layer.clear()
+        self._names.clear()
+        if self._picture:
+            self._raster.show(self._picture.codes, _OUTDATED, *self._picture.view)
+        self.plot.set_legend([Key("before the change", _OUTDATED[1])] * bool(self._picture))
+        self._describe()
 
     def _show_marker(self) -> None:
         self.marker.show(*(self.live.model[address] for address in self._axes.addresses))
@@ -185,7 +212,7 @@ class StabilityPlane(View):
     def _describe(self) -> None:
         """What is stable under the pointer, or else at the marker."""
         if self.result is None or self._axes.outdated:
-            self.note.show("")
+            self.note.show("Looking for stable cycles…")
             return
         point = self._pointer or [self.live.model[address] for address in self._axes.addresses]
         where = ", ".join(
@@ -230,25 +257,52 @@ def _read_spans(model: Model, x: Any = None, y: Any = None) -> list[Span]:
 
 
 def _coarse_to_fine(
-    model: Model, x: Span, y: Span, max_period: int, ladder: Ladder
-) -> Iterator[StabilityRegions]:
-    """Words are scanned at once. A search is deepened while the user rests, as far as it pays."""
-    family = Family.of(model, {})
-    if family.one_border and max_period <= EVERY_WORD_UP_TO:
-        for resolution in ladder:
-            yield stability_regions(model, x, y, max_period, resolution)
+    model: Model, x: Span, y: Span, max_period: int, ladder: Ladder, pace: Pace
+) -> Iterator[StabilityRegions | None]:
+    """Words are scanned at once. A search is deepened while the user rests, as far as it pays.
+
+    None comes first if the first regions will be late.
+    """
+
+    def scan(resolution: int, budget: float, **options: Any) -> StabilityRegions:
+        axes = read_plane(x, y, model, (resolution, resolution))
+        return regions_on(model, axes, max_period, budget, **options)
+
+    if has_one_border(model.form) and max_period <= EVERY_WORD_UP_TO:
+        yield from (scan(resolution, 1.0) for resolution in ladder)
         return
-    finest = int(min(ladder.full, max(12, 0.15 / seconds_per_value(family, 1))))
-    regions = None
+    if pace.late:
+        yield None
+    finest = int(min(ladder.full, max(12, 0.15 / seconds_per_value(Family.of(model, {}), 1))))
+    with pace.timed() as resolution:
+        first = scan(min(resolution, finest), 0.01, search=False)
+    yield first
+    regions = None  # the first depend on the clock, and must not shape the last
     for divisor, budget in (16, 0.01), (4, 0.2), (1, 1.0):
-        resolution = min(finest, max(6, finest // divisor))
-        regions = stability_regions(
-            model, x, y, max_period, resolution, budget=budget, known=regions
-        )
-        yield regions
-        if len(regions.runs) > _MOST_TO_REFINE:
-            return
-        rest(0.15)
+        if (resolution := finest // divisor) >= min(finest, 12):
+            rest(0.1)
+            regions = scan(resolution, budget, known=regions)
+            last = divisor == 1 or len(regions.runs) > _MOST_TO_REFINE
+            if last or resolution > len(first.x):
+                yield regions
+            if last:
+                return
+
+
+def _curves(
+    regions: StabilityRegions, x: Span, y: Span, choice: str
+) -> Iterator[BifurcationCurves]:
+    """The edges of as many regions as is affordable, and then the curves of unstable cycles."""
+    if choice == "none":
+        return
+    family = Family.of(regions.model, {})
+    each = 100 * seconds_per_value(family, 1) + 1e-4 * family.hidden
+    most = min(_MOST_OUTLINED, int(_SECONDS_TO_OUTLINE / each))
+    yield (edges := edges_of(regions, (x[1:], y[1:]), most=most))
+    if choice == "all":
+        period, resolution = min(regions.max_period, _ALL_CURVES_UP_TO), min(len(regions.x), 128)
+        every = bifurcation_curves(regions.model, x, y, period, resolution)
+        yield BifurcationCurves((*edges, *(c for c in every if not c.stable)), edges.addresses)
 
 
 def _codes(regions: StabilityRegions) -> NDArray[np.uint8]:
