@@ -204,8 +204,8 @@ def advance_functions(
     size, watched = orbits.states.shape[1], len(orbits.growth)
     cells = np.concatenate([orbits.cells[:watched].repeat(2), orbits.cells[watched:]])
     states = np.empty((len(cells), size))
-    lanes, rows = np.arange(0, states.size, size, np.uint64), np.arange(size, dtype=np.uint64)
-    space = _Space(states.ravel(), lanes, rows)
+    places = np.arange(states.size, dtype=np.uint64)
+    space = _Space(states.ravel(), places[::size].copy(), places[:size])
     shadows = _load(orbits, scale, space)
     with np.errstate(all="ignore"):
         for t, chosen in enumerate(symbols[cells].T.tolist()):
@@ -227,7 +227,7 @@ def _images(system: SwitchedSystem, states: Floats, symbols: list[int]) -> Float
             return state * np.inf
 
     scalar = system.box.ndim == 1
-    finite = np.isfinite(states).all(axis=1).tolist()
+    finite = np.all(np.isfinite(states), axis=1).tolist()
     images = list(map(apply, symbols, states[:, 0].tolist() if scalar else states, finite))
     try:
         return np.reshape(images, states.shape).astype(np.float64, "C", "same_kind")

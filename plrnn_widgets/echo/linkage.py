@@ -52,12 +52,10 @@ def link(
                 if not near:
                     continue
                 for place in range(left):
-                    j, square = waiting[place], np.inf
-                    if abs(keys[j] - key) <= radius:
-                        square = 0.0
-                        for unit in range(size):
-                            square += ((states[i, unit] - states[j, unit]) / scale[cell, unit]) ** 2
-                    if square <= radius * radius:
+                    j = waiting[place]
+                    if abs(keys[j] - key) <= radius and (
+                        _distance(states, i, j, scale, cell, radius) <= radius
+                    ):
                         queue[queued] = j
                         queued += 1
                     else:
@@ -77,9 +75,17 @@ def narrowest(states: Floats, cells: Indices, scale: Floats) -> Floats:
     for i in range(len(cells)):
         cell, j = cells[i], i + 1
         while j < len(cells) and cells[j] == cell:
-            total = 0.0
-            for unit in range(states.shape[1]):
-                total += ((states[i, unit] - states[j, unit]) / scale[cell, unit]) ** 2
-            gaps[cell] = min(gaps[cell], np.sqrt(total))
+            gaps[cell] = min(gaps[cell], _distance(states, i, j, scale, cell, gaps[cell]))
             j += 1
     return gaps
+
+
+@kernel(_nrt=False, forceinline=True)
+def _distance(states: Floats, i: int, j: int, scale: Floats, cell: int, enough: float) -> float:
+    """The distance between two orbits, or infinity as soon as it is beyond `enough`."""
+    square = 0.0
+    for unit in range(states.shape[1]):
+        square += ((states[i, unit] - states[j, unit]) / scale[cell, unit]) ** 2
+        if square > enough * enough:
+            return np.inf
+    return np.sqrt(square)

@@ -248,7 +248,8 @@ def sample_many(limits: list[Floats], successors: Floats, steps: int, seed: int)
     minimum, maximum, probability = limits
     steps = whole_number("steps", steps, 1, MAX_STEPS)
     generator = np.random.default_rng(whole_number("seed", seed, 0))
-    draws = generator.random((steps // int(minimum.min()) + 1, 2))
+    shortest_pair = np.sort(minimum)[:, :2].mean(axis=1).min()  # a symbol never follows itself
+    draws = generator.random((int(steps / shortest_pair) + 2, 2))
     draws[:, 0] = np.log1p(-draws[:, 0])
     thresholds = successors.cumsum(axis=1)
     symbols = np.empty((len(minimum), steps), np.int32)
