@@ -1,11 +1,17 @@
-"""The picture of a loss landscape: the stages in which it sharpens, and its colours."""
+"""The picture of a loss landscape: the stages in which it sharpens, its colours and curves."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats
+from plrnn_widgets.dynamics.conditions import seconds_per_value
+from plrnn_widgets.dynamics.curves import BifurcationCurves, edges_of
+from plrnn_widgets.dynamics.families import Family
+from plrnn_widgets.dynamics.regions import stability_regions
+from plrnn_widgets.models.base import Model
 from plrnn_widgets.training.landscape import LossPlane
 from plrnn_widgets.widgets.canvas import Key
 from plrnn_widgets.widgets.layers import Range
@@ -20,6 +26,7 @@ _COARSEST = {2: 8, 1: 16}
 _LAST_SECONDS = 4
 _USUAL, _LEAST_USUAL = 256, 32
 _GROWTH = 9  # of the pixels from one stage to the next
+_SECONDS_PER_ROW, _FEWEST_ROWS, _MOST_OUTLINED = 0.05, 8, 80  # of the stability regions
 
 
 def stages(plane: LossPlane, resolution: int | None, axes: int) -> Iterator[tuple[int, int | None]]:
@@ -39,6 +46,13 @@ def stages(plane: LossPlane, resolution: int | None, axes: int) -> Iterator[tupl
         yield count, None
         pixels *= _GROWTH
     yield full, None
+
+
+def stability_edges(model: Model, x: Any, y: Any, max_period: int) -> BifurcationCurves:
+    """The edges of the largest regions, which a large network seeks on a coarser grid."""
+    rows = _SECONDS_PER_ROW / seconds_per_value(Family.of(model, {}), 1)
+    regions = stability_regions(model, x, y, max_period, int(np.clip(rows, _FEWEST_ROWS, _USUAL)))
+    return edges_of(regions, (x[1:], y[1:]), most=_MOST_OUTLINED)
 
 
 def preview_keys(steps: int | None) -> list[Key]:

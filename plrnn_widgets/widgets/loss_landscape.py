@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from plrnn_widgets.checks import MAX_RESOLUTION, interval, whole_number
-from plrnn_widgets.dynamics.curves import BifurcationCurves, bifurcation_curves
+from plrnn_widgets.dynamics.curves import BifurcationCurves
 from plrnn_widgets.dynamics.regions import MAX_PERIOD
 from plrnn_widgets.models.addresses import cell_centres, read_plane
 from plrnn_widgets.models.base import Model, require_model
@@ -24,12 +24,13 @@ from plrnn_widgets.widgets.landscape_picture import (
     loss_range,
     preview_keys,
     shaded,
+    stability_edges,
     stages,
 )
 from plrnn_widgets.widgets.layers import Range
 from plrnn_widgets.widgets.palette import GREY, INK
 from plrnn_widgets.widgets.runner import SCREEN, rest
-from plrnn_widgets.widgets.scan_controls import AxisChoosers
+from plrnn_widgets.widgets.scan_controls import AxisChoosers, differs_only_in
 from plrnn_widgets.widgets.sliders import Slider, natural_range
 
 _PATH = "#FF5A1F"  # stands out from the ramp in both themes
@@ -76,7 +77,7 @@ class LossLandscape(View):
         self.curves: BifurcationCurves | None = None
         self._scale: list[Key] = []
         self.descents: list[TrainingRun] = []
-        self._background: Model | None = None  # the model with the two parameters set aside
+        self._scanned: Model | None = None
 
         self.alpha = Slider(read_strength(teacher_forcing), 0, 1, description="α")
         self.alpha.layout.flex = "1 1 160px"
@@ -125,7 +126,7 @@ class LossLandscape(View):
             self.choosers.show(read[0].address, read[1].address)
             self.plot.set_labels(*self.addresses)
             self.plot.set_view(limits[0], limits[1])
-            self._background = None
+            self._scanned = None
             self._model_changed()
 
     @property
@@ -180,9 +181,8 @@ class LossLandscape(View):
             self.set_axes()
             return
         self.marker.show(*(model[address] for address in self.addresses))
-        background = model.replace(dict.fromkeys(self.addresses, 1.0))
-        if background != self._background:
-            self._background, (across, up) = background, self.addresses
+        if not differs_only_in(self.addresses, model, self._scanned):
+            self._scanned, (across, up) = model, self.addresses
             trials = Trials.of(model, self._data, self._task["inputs"])
             self._plane = LossPlane(model, trials, (across, up), self._task["forcing_interval"])
             self.clear()
@@ -209,7 +209,7 @@ class LossLandscape(View):
 
         def job() -> Iterator[BifurcationCurves]:
             rest(0.15)
-            yield bifurcation_curves(model, x, y, self.max_period, 256, stable_only=True)
+            yield stability_edges(model, x, y, self.max_period)
 
         if self.max_period and model.piecewise_linear:
             self.request(job, self._show_curves, "curves")
