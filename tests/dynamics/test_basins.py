@@ -121,11 +121,15 @@ def test_known_attractors_are_reused_and_kept():
         pw.find_basins(model.replace(h1=0.6), *VIEW, known=coarse.attractors)
 
 
-def test_the_number_of_threads_changes_nothing(monkeypatch):
+@pytest.mark.parametrize(
+    ("model", "resolution"),
+    [(pw.examples.lozi(), 300), (pw.EchoStateNetwork.random(40, spectral_radius=2.5), 20)],
+)
+def test_the_number_of_threads_changes_nothing(model, resolution, monkeypatch):
     results = []
     for threads in "13":
         monkeypatch.setenv("PLRNN_WIDGETS_THREADS", threads)
-        results.append(pw.find_basins(pw.examples.lozi(), *VIEW, 300))
+        results.append(pw.find_basins(model, *VIEW, resolution))
     assert (results[0].labels == results[1].labels).all()
     assert (results[0].attractors[0].points == results[1].attractors[0].points).all()
 
