@@ -3,6 +3,7 @@
 Unlike BLAS, this packs a matrix once, skips the zeros on both sides, and starts no threads.
 """
 
+import itertools
 from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
@@ -23,6 +24,7 @@ GROUPS = 8  # that share one pass over the weights, and stay in the second cache
 
 Indices = NDArray[np.uint32]
 
+_LONG = 48  # full columns, from which it pays to treat one or two vectors apart
 _SPARSE_COST = 2  # of a weight that comes with its own column, against one in a full column
 
 
@@ -83,6 +85,7 @@ def multiply(tiles: Tiles, groups: Floats, target: int, lists: Indices) -> None:
     """
     scattered, scattered_columns, full, columns = tiles
     last = len(columns)
+    narrow = len(groups) == 1 and last >= _LONG and _only_two_lanes(groups[0], columns)
     for first in range(0, len(groups), GROUPS):
         batch = groups[first : first + GROUPS]
         for pair in range(0, len(batch), 2):
@@ -94,14 +97,29 @@ def multiply(tiles: Tiles, groups: Floats, target: int, lists: Indices) -> None:
         for tile in range(len(full)):
             weights = scattered[tile], scattered_columns[tile], full[tile]
             for pair in range(0, len(batch), 2):
-                listed, row = lists[pair, : lists[pair, last]], target + ROWS * tile
+                listed, row = (
+                    lists[pair, : 0 if narrow else lists[pair, last]],
+                    target + ROWS * tile,
+                )
                 if pair + 1 < len(batch):
                     _multiply_tile(weights, columns, listed, (batch[pair], batch[pair + 1]), row)
                 else:
                     _multiply_tile(weights, columns, listed, (batch[pair],), row)
+    for tile in range(0, len(full) if narrow else 0, 2):
+        other, listed = min(tile + 1, len(full) - 1), lists[0, : lists[0, last]]
+        rows = target + ROWS * tile, target + ROWS * other
+        _add_to_two_lanes((full[tile], full[other]), columns, listed, groups[0], rows)
 
 
-# These two emit LLVM, which unrolls a tile's sums for any number of groups and compiles quickly.
+@kernel(_nrt=False)
+def _only_two_lanes(group: Floats, columns: Indices) -> bool:
+    for column in columns:
+        if group[LANES * column + 2] != 0 or group[LANES * column + 3] != 0:
+            return False
+    return True
+
+
+# These emit LLVM, which unrolls a tile's sums for any number of groups and compiles quickly.
 
 _VECTOR = vector_type(LANES)
 _INDEX = ir.IntType(64)
@@ -109,6 +127,19 @@ _INDEX = ir.IntType(64)
 
 def _start(context: Any, builder: Any, kind: Any, array: Any) -> Any:
     return context.make_array(kind)(context, builder, array).data
+
+
+def _arrays(context: Any, builder: Any, kinds: Any, packed: Any) -> list[Any]:
+    parts = zip(kinds, cgutils.unpack_tuple(builder, packed), strict=True)
+    return [context.make_array(kind)(context, builder, part) for kind, part in parts]
+
+
+def _read(builder: Any, indices: Any, place: Any) -> Any:
+    return builder.zext(builder.load(builder.gep(indices, [place])), _INDEX)
+
+
+def _offset(builder: Any, index: Any, stride: int, extra: int) -> Any:
+    return builder.add(builder.mul(index, _INDEX(stride)), _INDEX(extra))
 
 
 def _entry(builder: Any, group: Any, index: Any) -> Any:
@@ -137,29 +168,16 @@ def _multiply_tile(
     """One tile times a tuple of groups, using only the `listed` ones of the full columns."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        def arrays(kinds: Any, packed: Any) -> list[Any]:
-            parts = cgutils.unpack_tuple(builder, packed)
-            return [
-                context.make_array(kind)(context, builder, part)
-                for kind, part in zip(kinds, parts, strict=True)
-            ]
-
-        scattered, scattered_columns, full = arrays(weights, values[0])
+        scattered, scattered_columns, full = _arrays(context, builder, weights, values[0])
         columns = _start(context, builder, full_columns, values[1])
         places = context.make_array(listed)(context, builder, values[2])
-        starts = [group.data for group in arrays(groups, values[3])]
+        starts = [group.data for group in _arrays(context, builder, groups, values[3])]
         sums = [
             [cgutils.alloca_once_value(builder, _VECTOR(None)) for _ in starts] for _ in range(ROWS)
         ]
 
-        def read(start: Any, index: Any) -> Any:
-            return builder.zext(builder.load(builder.gep(start, [index])), _INDEX)
-
-        def in_tile(column: Any, row: int) -> Any:
-            return builder.add(builder.mul(column, _INDEX(ROWS)), _INDEX(row))
-
         def add(row: int, tile: Any, place: Any, column: Any) -> None:
-            weight = builder.load(builder.gep(tile.data, [in_tile(place, row)]))
+            weight = builder.load(builder.gep(tile.data, [_offset(builder, place, ROWS, row)]))
             weight = repeated(builder, weight, LANES)
             for start, total in zip(starts, sums[row], strict=True):
                 lanes = builder.load(_entry(builder, start, column), align=8)
@@ -168,11 +186,13 @@ def _multiply_tile(
 
         with cgutils.for_range(builder, builder.extract_value(scattered.shape, 0)) as loop:
             for row in range(ROWS):
-                column = read(scattered_columns.data, in_tile(loop.index, row))
+                column = _read(
+                    builder, scattered_columns.data, _offset(builder, loop.index, ROWS, row)
+                )
                 add(row, scattered, loop.index, column)
         with cgutils.for_range(builder, places.nitems) as loop:
-            place = read(places.data, loop.index)
-            column = read(columns, place)
+            place = _read(builder, places.data, loop.index)
+            column = _read(builder, columns, place)
             for row in range(ROWS):
                 add(row, full, place, column)
         for row in range(ROWS):
@@ -181,3 +201,45 @@ def _multiply_tile(
                 builder.store(builder.load(total), address, align=8)
 
     return types.void(weights, full_columns, listed, groups, types.int64), emit
+
+
+@intrinsic
+def _add_to_two_lanes(
+    _: Any, tiles: Any, full_columns: Any, listed: Any, group: Any, targets: Any
+) -> Any:
+    """Add the full columns of some tiles to a group's first two vectors, with rows for lanes.
+
+    The sums are those of `_multiply_tile`, in the same order, without its two idle lanes.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        weights = [tile.data for tile in _arrays(context, builder, tiles, values[0])]
+        columns = _start(context, builder, full_columns, values[1])
+        places = context.make_array(listed)(context, builder, values[2])
+        start = _start(context, builder, group, values[3])
+
+        def address(entry: Any, offset: int) -> Any:
+            return builder.gep(start, [_offset(builder, entry, LANES, offset)])
+
+        jobs = []
+        for tile, target in zip(weights, cgutils.unpack_tuple(builder, values[4]), strict=True):
+            for lane, rows in itertools.product((0, 1), (range(QUAD), range(QUAD, ROWS))):
+                results = [address(target, LANES * row + lane) for row in rows]
+                sums = vector_type(len(rows))(None)
+                for i, result in enumerate(results):
+                    sums = builder.insert_element(sums, builder.load(result), _INDEX(i))
+                jobs.append((tile, lane, rows, results, cgutils.alloca_once_value(builder, sums)))
+        with cgutils.for_range(builder, places.nitems) as loop:
+            place = _read(builder, places.data, loop.index)
+            column = _read(builder, columns, place)
+            for tile, lane, rows, _, total in jobs:
+                first = builder.gep(tile, [_offset(builder, place, ROWS, rows[0])])
+                factors = builder.load(builder.bitcast(first, total.type), align=8)
+                signal = repeated(builder, builder.load(address(column, lane)), len(rows))
+                term = builder.fmul(factors, signal, flags=CONTRACT)
+                builder.store(builder.fadd(builder.load(total), term, flags=CONTRACT), total)
+        for *_, results, total in jobs:
+            for i, result in enumerate(results):
+                builder.store(builder.extract_element(builder.load(total), _INDEX(i)), result)
+
+    return types.void(tiles, full_columns, listed, group, targets), emit

@@ -153,3 +153,14 @@ def test_every_compiled_step_gives_the_orbits_of_the_formula(size, starts):
     for s, reached in zip(inputs, orbits[1:], strict=True):
         z = model.A * z + np.maximum(z, 0) @ model.W.T + model.C @ s + model.h
         np.testing.assert_allclose(reached, z, atol=1e-12)
+
+
+@pytest.mark.parametrize("size", [50, 55, 61])
+def test_an_orbit_does_not_depend_on_its_company(size):
+    starts = np.random.default_rng(0).normal(size=(9, size))
+    for model in pw.PLRNN.random(size), pw.EchoStateNetwork.random(size, spectral_radius=2):
+        together = model.orbit(starts, 20)
+        for count in 1, 2, 3:
+            np.testing.assert_allclose(
+                model.orbit(starts[:count], 20), together[:, :count], 0, 1e-9
+            )
