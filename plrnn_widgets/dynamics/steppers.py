@@ -1,7 +1,5 @@
 """The step of the common form, tuned for the plane, and for up to three units."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from plrnn_widgets.checks import Floats
@@ -14,30 +12,6 @@ from plrnn_widgets.models.stepping import Wiring
 DETUNING = 1 - 1e-14  # takes weights off the round numbers with which chaotic orbits collapse
 
 _PICKED_UNITS = [[], [[1]], [[1, 0]], [[0, 1]], [[1, 0], [0, 1]]]  # W2 where relu acts on z itself
-
-
-def matrix_product(matrix: Floats) -> Callable[[Floats], Floats]:
-    """The function `rows -> rows @ matrix.T`, which is quick for a diagonal matrix too."""
-    diagonal = matrix.diagonal().copy()
-    if len(matrix) == matrix.shape[1] and np.count_nonzero(matrix) == np.count_nonzero(diagonal):
-        return lambda rows: rows * diagonal
-    return lambda rows: rows @ matrix.T
-
-
-def matrix_step(form: Form) -> Callable[[Floats], Floats]:
-    """The map at zero input, for states as rows."""
-    A, W1, W2 = map(matrix_product, form[:3])
-
-    @np.errstate(all="ignore")
-    def step(states: Floats) -> Floats:
-        hidden = W2(states)
-        hidden += form.h2
-        following = W1(np.tanh(hidden, hidden) if form.smooth else hidden.clip(0, None, hidden))
-        following += A(states)
-        following += form.h1
-        return following
-
-    return step
 
 
 def planar_weights(form: Form) -> Floats:
