@@ -1,6 +1,7 @@
 """The `plrnn-widgets` command."""
 
 import argparse
+import itertools
 import os
 import sys
 import sysconfig
@@ -37,7 +38,9 @@ def _parser() -> argparse.ArgumentParser:
     )  # fmt: skip
     lessons.add_argument("--solutions", action="store_true", help="make the lecturer's copies")
     lessons.add_argument("--no-start", action="store_true", help="do not start JupyterLab")
-    command("precompile", "run every lesson once, so that numba has compiled all that they use")
+    command(
+        "precompile", "run every lesson and a few networks once, so that numba has compiled them"
+    )
     refresh = command("refresh", "run master notebooks, store their outputs and check them")
     refresh.add_argument("notebooks", metavar="NOTEBOOK", nargs="+", type=Path)
     refresh.add_argument("--quick", action="store_true", help="do not run the student copy")
@@ -114,9 +117,12 @@ def _precompile() -> int:
 
     print("Running each lesson once. This takes a few minutes.", flush=True)
     spread(run, masters())
-    views = pw.explore(pw.ShallowPLRNN.random(size=2, hidden=8))  # as in the students' projects
-    views.wait()
-    views.close()
+    # Narrow, small and large networks each have their own kernels, and students bring all three.
+    networks = pw.ShallowPLRNN.random(2, 8), pw.PLRNN.random(5), pw.PLRNN.random(30)
+    for network, side in itertools.product(networks, ("Stability", "Bifurcations")):
+        views = pw.explore(network, side)
+        views.wait()
+        views.close()
     return 0
 
 
