@@ -95,6 +95,13 @@ def main():
         )
         once(f"Events of {label}, period ≤ 4", lambda m=model, x=x: pw.find_bifurcations(m, *x))
 
+    wide, calm = pw.ShallowPLRNN.random(3, 1000), pw.PLRNN.random(100)
+    calm = calm.replace(A=0.6 * calm.A)
+    once(
+        "Events of 3 × 1000 shallow, period ≤ 4", lambda: pw.find_bifurcations(wide, "h1[0]", -1, 1)
+    )
+    once("Events of 100 units, period ≤ 4", lambda: pw.find_bifurcations(calm, "h[0]", -1, 1))
+
     model = pw.PLRNN.random(5)
     steps = 0.02 * np.random.default_rng(0).normal(size=(300, 5, 5))
     models = [model.replace(W=model.W + drift) for drift in steps.cumsum(axis=0)]

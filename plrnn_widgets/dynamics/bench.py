@@ -66,8 +66,11 @@ class Bench(NamedTuple):
             visited=self.visited.copy(),
         )
 
-    def folded(self, patterns: Patterns) -> tuple["Bench", Patterns]:
-        """The same affine maps from fewer units: the constant ones that stay on join A and h₁."""
+    def folded(self, patterns: Patterns) -> tuple[Balanced, Floats, Floats, Patterns]:
+        """The same affine maps from fewer units: the constant ones that stay on join A and h₁.
+
+        Returns that system, its weights and their terms, and the patterns of the other units.
+        """
         bench, joining = self.copy(), patterns.all(axis=0) & self.steady
         At, W1t, _, W2t, h1, h2, _ = bench.system
         bench.weights[self.varying] = self.terms[:, 0]
@@ -75,7 +78,7 @@ class Bench(NamedTuple):
         h1 += (h2 * joining) @ W1t
         terms = self.terms.copy()
         terms[:, 0] = bench.weights[self.varying]
-        return bench._replace(terms=terms), patterns & ~joining
+        return bench.system, bench.weights, terms, patterns & ~joining
 
 
 def attract(family: Family, monomials: Floats, points: Floats) -> NDArray[np.bool_]:
@@ -94,7 +97,7 @@ def attract(family: Family, monomials: Floats, points: Floats) -> NDArray[np.boo
 @kernel(_nrt=False)
 def _attract(bench: Bench, start: int, stop: int, points: Floats, verdicts: Patterns) -> None:
     for pixel in range(start, stop):
-        move_to(bench, pixel)
+        move_to(bench, bench.weights, bench.terms, pixel)
         for t in range(points.shape[1]):
             for i in range(points.shape[2]):
                 bench.points[t, i] = points[pixel, t, i]
@@ -102,15 +105,15 @@ def _attract(bench: Bench, start: int, stop: int, points: Floats, verdicts: Patt
 
 
 @kernel(**INNER)
-def move_to(bench: Bench, pixel: int) -> None:
-    terms, columns, rows = bench.terms, bench.columns, bench.rows
+def move_to(bench: Bench, weights: Floats, terms: Floats, pixel: int) -> None:
+    columns, rows = bench.columns, bench.rows
     row = pixel // len(columns)
     column = pixel - row * len(columns)
     for i in range(len(terms)):
         value = 0.0
         for k in range(terms.shape[1]):
             value += terms[i, k] * columns[column, k] * rows[row, k]
-        bench.weights[bench.varying[i]] = value
+        weights[bench.varying[i]] = value
 
 
 @kernel(**INNER, fastmath={"contract", "reassoc"})

@@ -50,9 +50,7 @@ def _contracts(system: Balanced, patterns: Patterns, period: int, work: Scratch)
     return False
 
 
-@kernel(
-    no_cpython_wrapper=True, _nrt=True
-)  # callees inherit the setting, and the solver may allocate
+@kernel(inline="always")  # a function of its own would compile all its callees once more
 def _judge(
     bench: Bench, patterns: Patterns, folded: Balanced, switched: Patterns, period: int,
     stable_only: bool,
@@ -96,9 +94,9 @@ def fingerprint(patterns: Patterns, period: int) -> int:
 
 @kernel(_nrt=False)
 def flood(
-    bench: Bench, patterns: Patterns, folded: Bench, switched: Patterns, stable_only: bool,
-    stride: int, quota: int, seeds: int, seen: NDArray[np.uint8], runs: Integers, edges: Integers,
-    counts: Integers,
+    bench: Bench, patterns: Patterns, folded: Balanced, weights: Floats, terms: Floats,
+    switched: Patterns, stable_only: bool, stride: int, quota: int, seeds: int,
+    seen: NDArray[np.uint8], runs: Integers, edges: Integers, counts: Integers,
 ) -> None:  # fmt: skip
     """Grow the first `seeds` rows of `runs` into runs (start, stop) of pixels where a cycle holds.
 
@@ -121,10 +119,10 @@ def flood(
                 low = high = pixel = min(probe, last)
                 direction, leap, reach = 0, 1, int(seen[pixel] == UNSEEN)
                 while reach:
-                    move_to(bench, pixel)
-                    move_to(folded, pixel)
+                    move_to(bench, bench.weights, bench.terms, pixel)
+                    move_to(bench, weights, terms, pixel)
                     quota -= 1
-                    verdict = _judge(bench, patterns, folded.system, switched, period, stable_only)
+                    verdict = _judge(bench, patterns, folded, switched, period, stable_only)
                     if verdict == _HOLDS:
                         low, high, leap = min(low, pixel), max(high, pixel), min(2 * leap, stride)
                         direction = direction or 1
@@ -165,7 +163,7 @@ def pursue(
     points, visited, last = bench.points, bench.visited, len(bench.points) - 1
     hidden, longest = patterns.shape[2], patterns.shape[1]
     for j in range(len(pixels)):
-        move_to(bench, pixels[j])
+        move_to(bench, bench.weights, bench.terms, pixels[j])
         own, period = patterns[j], periods[j]
         if not period:
             for i in range(points.shape[1]):

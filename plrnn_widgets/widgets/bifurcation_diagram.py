@@ -15,7 +15,7 @@ from plrnn_widgets.dynamics.regions import MAX_PERIOD
 from plrnn_widgets.models.base import Model, require_model
 from plrnn_widgets.widgets.base import Note, View, controls, set_visible
 from plrnn_widgets.widgets.canvas import Key, padded_range
-from plrnn_widgets.widgets.curve_layer import Label, fits
+from plrnn_widgets.widgets.curve_layer import LETTER, Label, fits
 from plrnn_widgets.widgets.diagram_stages import Scan, Stage, first_pace, stages, vertical_range
 from plrnn_widgets.widgets.layers import Range
 from plrnn_widgets.widgets.palette import APERIODIC, GREY, INK, LONG_PERIOD, PERIODS, period_colour
@@ -249,7 +249,7 @@ class BifurcationDiagram(View):
             text = "+".join(
                 dict.fromkeys(event.kind for event in group if event.involves_attractor)
             )
-            margin = 0.015 * len(text)
+            margin = 0.51 * LETTER * len(text)
             u = np.clip((group[0].value - left) / (right - left), margin, 1 - margin)
             choices = ((np.array([u, v]), text) for v in (0.955, 0.88, 0.805))
             labels += [label for label in choices if fits(label, labels)][:1]

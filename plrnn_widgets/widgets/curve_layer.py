@@ -15,7 +15,7 @@ _LOOKS = {
     "DTB": ("dotted", 1.8, "┈"),
     "CB": ("dash_dotted", 1.8, "╍"),
 }
-_LETTER, _LINE = 0.028, 0.06  # the room that text needs, as fractions of a small plot
+LETTER, _LINE = 0.037, 0.065  # the room that text needs, as fractions of the smallest plot
 _LABELS_PER_KIND = 2
 _CROWD = 60  # more curves of one kind than this are drawn thinner
 
@@ -25,9 +25,9 @@ Label = tuple[Floats, str]  # a place in fractions of the view, and a text
 def fits(label: Label, placed: Iterable[Label]) -> bool:
     """Whether a label lies inside the plot and clear of the others."""
     (u, v), text = label
-    inside = abs(u - 0.5) < 0.5 - _LETTER * len(text) / 2 and abs(v - 0.5) < 0.5 - _LINE / 2
+    inside = abs(u - 0.5) < 0.5 - LETTER * len(text) / 2 and abs(v - 0.5) < 0.5 - _LINE / 2
     return inside and all(
-        abs(u - place[0]) > _LETTER * (len(text) + len(other) + 1) / 2 or abs(v - place[1]) > _LINE
+        abs(u - place[0]) > LETTER * (len(text) + len(other) + 1) / 2 or abs(v - place[1]) > _LINE
         for place, other in placed
     )
 

@@ -1,8 +1,8 @@
 """Sizing a first picture whose cost cannot be foreseen, by how long the last one took."""
 
 import contextlib
-import time
 from collections.abc import Iterator
+from time import perf_counter
 
 _QUICK, _LONG, _LATE = 0.018, 0.045, 0.065  # seconds
 
@@ -19,12 +19,12 @@ class Pace:
     @contextlib.contextmanager
     def timed(self) -> Iterator[int]:
         """Work that is cancelled counts only if it has taken too long already."""
-        start, finished = time.perf_counter(), False
+        start, finished = perf_counter(), False
         try:
             yield self.size
             finished = True
         finally:
-            seconds = time.perf_counter() - start
+            seconds = perf_counter() - start
             if seconds > _LONG:
                 self.late |= seconds > _LATE * self.size / self._least
                 self.size = max(self._least, self.size // (2 if seconds < 2 * _LONG else 4))

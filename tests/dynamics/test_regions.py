@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import plrnn_widgets as pw
+from plrnn_widgets.dynamics import contours
 from plrnn_widgets.dynamics.words import every_word, patterns_of
 
 PLANE = ("a_l", -2, 2), ("a_r", -6, 2)
@@ -266,6 +267,17 @@ def test_curves_outline_the_regions(model, plane):
         distances, _ = KDTree((points - low) / (high - low) * 128).query(edges)
         assert distances.max(initial=0) < 2
     assert len(regions.names) > 2
+
+
+def test_only_borders_that_bound_nothing_are_left_uncontoured(monkeypatch):
+    model, plane = pw.ShallowPLRNN.random(2, 120), (("h1[0]", -0.1, 0.1), ("h1[1]", -0.1, 0.1))
+    words = [cycle.patterns for cycle in pw.find_cycles(model, 1, budget=0.05)]
+    pruned = pw.bifurcation_curves(model, *plane, words=words).to_frame()
+    monkeypatch.setattr(contours, "_FEW_FUNCTIONS", 0)
+    assert len(pruned) > 2
+    assert pruned.equals(pw.bifurcation_curves(model, *plane, words=words).to_frame())
+    monkeypatch.setattr(contours, "_FEW_FUNCTIONS", 10**6)
+    assert pruned.equals(pw.bifurcation_curves(model, *plane, words=words).to_frame())
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import plrnn_widgets as pw
+from plrnn_widgets.widgets import pace
+from plrnn_widgets.widgets.diagram_stages import Scan, first_pace, stages
 from plrnn_widgets.widgets.stability_plane import _codes
 
 PLANE = ("a_l", -1, 1), ("a_r", -4, 1)
@@ -92,6 +94,63 @@ def test_the_diagram(shown):
     assert {event.transition for event in shown(diagram).events} == {"L → R"}
     diagram.plot.zoom(4)
     assert shown(eval(diagram.code())).settings() == shown(diagram).settings()
+
+
+def test_a_choice_of_curves_or_periods_keeps_what_it_does_not_change(shown, live):
+    plane, diagram = (
+        shown(pw.StabilityPlane(live, resolution=32)),
+        shown(pw.BifurcationDiagram(live)),
+    )
+    regions, orbits = plane.result, diagram.result
+    plane.curve_choice.value, diagram.max_period.value = "none", 6
+    assert shown(plane).result is regions
+    assert plane.curves is None
+    assert shown(diagram).result is orbits
+    assert diagram.events.max_period == 6
+    live.set(h1=-1)
+    plane.curve_choice.value, diagram.max_period.value = "edges", 2
+    assert shown(plane).result.model == live.model
+    assert [branch.name for branch in shown(diagram).events.branches if branch.stable] == ["L"]
+    assert diagram.result.orbits.max() < orbits.orbits.max()
+
+
+def test_every_stage_of_a_planar_map_has_its_branches(live):
+    scan = Scan(live.model, "a_r", (-4, 1), 0)
+    found = list(stages(scan, 4, first_pace(live.model)))
+    assert [stage.quality for stage in found] == ["rough", "final"]
+    assert all(stage.lines for stage in found)
+
+
+def test_a_glimpse_holds_steps_of_true_orbits():
+    model = pw.PLRNN([0.5, 0.5], np.zeros((2, 2)), [1, 1])
+    glimpse = next(stages(Scan(model, "h[1]", (0, 1), 1), 4, first_pace(model)))
+    x, y, _ = glimpse.orbits.points
+    assert glimpse.quality == "glimpse"
+    assert len(x)
+    assert y == pytest.approx(2 * x)
+
+
+def test_late_regions_fade_and_do_not_shape_the_last(shown, monkeypatch):
+    model, seen = pw.PLRNN([0.3, -0.2], [[-1, 0.8], [-0.9, 0.4]], [1, -0.5]), []
+    plane = shown(pw.StabilityPlane(model, max_period=2, resolution=12, curves="none"))
+    count = plane.result.count
+    monkeypatch.setattr(plane.note, "show", lambda text: seen.append((text, plane.result)))
+    plane._pace.late, plane._pace.size = True, 7
+    plane.plot.zoom(1)
+    assert (shown(plane).result.count == count).all()
+    assert ("Looking for stable cycles…", None) in seen
+
+
+def test_the_pace_follows_the_clock_in_steps(monkeypatch):
+    first, history = pace.Pace(8, 32), []
+    for seconds in 0.001, 0.001, 0.001, 0.03, 0.05, 1, 0.03:
+        clock = iter([0, seconds])
+        monkeypatch.setattr(pace, "perf_counter", clock.__next__)
+        with first.timed():
+            pass
+        history.append((first.size, first.late))
+    assert [size for size, _ in history] == [16, 32, 32, 32, 16, 8, 8]
+    assert [late for _, late in history] == [False] * 5 + [True, False]
 
 
 def test_any_model_gets_axes_of_its_own(shown, random_model):
