@@ -207,11 +207,11 @@ class BifurcationDiagram(View):
         x, y, rows = diagram.points
         groups = np.minimum(diagram.periods, len(PERIODS) + 1)[rows]
         thickness = np.diff(self.plot.view[1]) / _ROWS * np.array([[-1], [0], [1]])
-        clouds = [np.c_[x, y][groups == 0]]  # a cycle's few dots are made thicker than these
-        for group in range(1, len(PERIODS) + 2):
-            clouds.append(
-                np.c_[np.tile(x[groups == group], 3), (y[groups == group] + thickness).ravel()]
-            )
+        clouds = []
+        for group in range(len(PERIODS) + 2):  # a cycle's few dots are made thicker, as a glimpse's
+            shifts = thickness if group or self.result is None else thickness[1:2]
+            own = groups == group
+            clouds.append(np.c_[np.tile(x[own], len(shifts)), (y[own] + shifts).ravel()])
         key = Key("first steps", GREY) if self.result is None else Key("aperiodic", APERIODIC)
         colours = [key.colour, *PERIODS, LONG_PERIOD]
         self._dots.show_dots(clouds, colours, *self.plot.view, (len(diagram.values), _ROWS))

@@ -23,7 +23,7 @@ from plrnn_widgets.widgets.runner import rest
 _VALUES, _FEW_VALUES = 600, 32
 _MOST_BRANCHES = 400
 _MOST_UNITS = 200  # beyond this the branches take minutes
-_GLIMPSE = 0.015  # seconds after which a glimpse begins no further orbit
+_GLIMPSE = 0.025  # seconds after which a glimpse begins no further orbit
 
 
 class Scan(NamedTuple):
@@ -78,8 +78,7 @@ def stages(
             stage = Stage(orbits(count, 8 if has_one_border(model.form) else 1, 300, 100), "rough")
     yield (stage := with_branches(stage) if at_once else stage)
     if final is None:
-        if not at_once:
-            rest(0.1)
+        rest(0.1)
         orbit_count = 2e6 / (
             model.stepper.weights + 1 + 10 * len(model.form.h2) * model.form.smooth
         )
