@@ -41,19 +41,17 @@ class Stage(NamedTuple):
 
 
 def first_pace(model: Model) -> Pace:
-    pace = Pace(_FEW_VALUES, 4 * _FEW_VALUES)
-    if has_one_border(model.form):
-        pace.size, pace.late = 4 * _FEW_VALUES, False
-    return pace
+    most = 4 * _FEW_VALUES
+    return Pace(_FEW_VALUES, most, most if has_one_border(model.form) else _FEW_VALUES)
 
 
 def stages(
     scan: Scan, max_period: int, pace: Pace, final: OrbitDiagram | None = None
 ) -> Iterator[Stage]:
-    """Where branches are cheap every stage has them, so that they never blink in a drag.
+    """Cheap branches come with the first attractors, so that they never blink in a drag.
 
-    Otherwise they come last. A large model gets fewer values and starts. The `final` orbits of
-    the same scan are used again.
+    Others come last. A large model gets fewer values and starts. The `final` orbits of the same
+    scan are used again.
     """
     model, address, limits, unit = scan
     at_once = has_one_border(model.form) and max_period <= 4
@@ -65,23 +63,21 @@ def stages(
     def with_branches(stage: Stage) -> Stage:
         events = find_bifurcations(model, address, *limits, max_period, budget=0.3)
         branches = sorted(events.branches, key=lambda branch: not branch.stable)[:_MOST_BRANCHES]
-        return stage._replace(
-            events=events, lines=tuple((b, _lines(b, limits, unit)) for b in branches)
-        )
+        lines = tuple((branch, _lines(branch, limits, unit)) for branch in branches)
+        return stage._replace(events=events, lines=lines)
 
     if final is not None:
         stage = Stage(final, "final")
     else:
-        if pace.late and not at_once:
+        if pace.late:
             yield Stage(_glimpse(scan), "glimpse")
         with pace.timed() as count:
             stage = Stage(orbits(count, 8 if has_one_border(model.form) else 1, 300, 100), "rough")
     yield (stage := with_branches(stage) if at_once else stage)
     if final is None:
         rest(0.1)
-        orbit_count = 2e6 / (
-            model.stepper.weights + 1 + 10 * len(model.form.h2) * model.form.smooth
-        )
+        tanh_cost = 10 * len(model.form.h2) * model.form.smooth
+        orbit_count = 2e6 / (1 + model.stepper.weights + tanh_cost)
         count = int(np.clip(orbit_count / 3, _FEW_VALUES, _VALUES))
         starts = int(np.clip(orbit_count / count, 2, max(3, 2048 // count)))
         yield (stage := stage._replace(orbits=orbits(count, starts), quality="final"))

@@ -13,8 +13,8 @@ class Pace:
     While even the least is `late`, or nothing is known yet, a widget shows something else first.
     """
 
-    def __init__(self, least: int, most: int) -> None:
-        self.size, self.late, self._least, self._most = least, True, least, most
+    def __init__(self, least: int, most: int, size: int) -> None:
+        self.size, self.late, self._least, self._most = size, True, least, most
 
     @contextlib.contextmanager
     def timed(self) -> Iterator[int]:

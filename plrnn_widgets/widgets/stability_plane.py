@@ -90,7 +90,7 @@ class StabilityPlane(View):
         self.max_period = period_chooser(whole_number("max_period", max_period, 1, MAX_PERIOD))
         self.curve_choice = W.Dropdown(options=_CURVES, value=curves, tooltip="Bifurcation curves")
         self.curves: BifurcationCurves | None = None
-        self._ladder = Ladder(whole_number("resolution", resolution, 2, MAX_RESOLUTION), 96)
+        self._resolution = whole_number("resolution", resolution, 2, MAX_RESOLUTION)
         self._scanned: Model | None = None
         self._picture: _Picture | None = None
         self._final: _Picture | None = None  # of the newest scan
@@ -133,7 +133,8 @@ class StabilityPlane(View):
         self._start()
 
     def _start(self) -> None:
-        self._pace = Pace(6, 96)
+        """Scan without relying on how long the last scans took."""
+        self._ladder, self._pace = Ladder(self._resolution, 96), Pace(6, 96, 6)
         self._scan()
 
     def _move(self, x: float, y: float) -> None:
@@ -239,7 +240,7 @@ class StabilityPlane(View):
             "y": y,
             "max_period": self.max_period.value,
             "curves": self.curve_choice.value,
-            "resolution": self._ladder.full,
+            "resolution": self._resolution,
         }
 
 

@@ -114,11 +114,11 @@ def test_a_choice_of_curves_or_periods_keeps_what_it_does_not_change(shown, live
     assert diagram.result.orbits.max() < orbits.orbits.max()
 
 
-def test_every_stage_of_a_planar_map_has_its_branches(live):
+def test_a_planar_maps_attractors_never_come_without_their_branches(live):
     scan = Scan(live.model, "a_r", (-4, 1), 0)
     found = list(stages(scan, 4, first_pace(live.model)))
-    assert [stage.quality for stage in found] == ["rough", "final"]
-    assert all(stage.lines for stage in found)
+    assert [stage.quality for stage in found] == ["glimpse", "rough", "final"]
+    assert all(stage.lines for stage in found[1:])
 
 
 def test_a_glimpse_holds_steps_of_true_orbits():
@@ -142,7 +142,7 @@ def test_late_regions_fade_and_do_not_shape_the_last(shown, monkeypatch):
 
 
 def test_the_pace_follows_the_clock_in_steps(monkeypatch):
-    first, history = pace.Pace(8, 32), []
+    first, history = pace.Pace(8, 32, 8), []
     for seconds in 0.001, 0.001, 0.001, 0.03, 0.05, 1, 0.03:
         clock = iter([0, seconds])
         monkeypatch.setattr(pace, "perf_counter", clock.__next__)
