@@ -34,7 +34,8 @@ class Bench(NamedTuple):
 
     @classmethod
     def of(cls, family: Family, columns: Floats, rows: Floats, max_period: int) -> "Bench":
-        inside = columns[int(0.618 * len(columns))] * rows[int(0.618 * len(rows))]
+        with np.errstate(over="ignore"):  # in a monomial that may not be used
+            inside = columns[int(0.618 * len(columns))] * rows[int(0.618 * len(rows))]
         form = family.form_of(inside)
         scale = Balanced.of(form).scale
         reach = np.abs(form.W2 * scale).max(axis=1, initial=0)
