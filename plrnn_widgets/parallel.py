@@ -86,6 +86,9 @@ def spread(
     A block should take a few milliseconds: that is how long an interrupt waits.
     """
     blocks = list(blocks)
+    if len(blocks) == 1 and label is None and executor is None:
+        checkpoint()
+        return [work(blocks[0])]
     with progress(label, len(blocks)) as advance:
         if executor is None:
             return _on_threads(work, blocks, advance)

@@ -17,7 +17,7 @@ def carried_starts(rows: Rows, total: int) -> tuple[Integers, Floats]:
     so that it goes again only if that number changes.
     """
     order = np.argsort(rows.places, kind="stable")
-    firsts = np.searchsorted(rows.places[order], np.arange(total + 1))
+    firsts = np.bincount(rows.places + 1, minlength=total + 1).cumsum()
     reaches = np.zeros((len(order), 2), np.int64)
     _find_reaches(firsts, order, rows.periods, rows.ranges, rows.carried, reaches)
     ending, sides = reaches.nonzero()

@@ -227,7 +227,7 @@ def _monodromies(form: Form, slopes: NDArray[Any]) -> tuple[Floats, NDArray[np.i
 def _multipliers(form: Form, slopes: NDArray[Any]) -> NDArray[np.complex128]:
     products, exponents = _monodromies(form, slopes)
     values = np.linalg.eigvals(products).astype(complex)
-    values = np.take_along_axis(values, np.lexsort((-values.imag, -np.abs(values))), axis=1)
+    values = values[np.arange(len(values))[:, None], np.lexsort((-values.imag, -np.abs(values)))]
     with np.errstate(all="ignore"):
         values = np.ldexp(values.view(float), exponents[:, 0]).view(complex)
         sizes = np.abs(values)

@@ -44,11 +44,8 @@ class Flock:
         def work(block: slice) -> int:
             return self._follow_block(states[block], steps, traps, fates[block])
 
-        blocks = slices(len(states), size)
-        if len(blocks) == 1:
-            return fates, work(blocks[0])
         label = "Following orbits" if len(states) > 300 * affordable else None
-        return fates, max(spread(work, blocks, label), default=0)
+        return fates, max(spread(work, slices(len(states), size), label), default=0)
 
     def _follow_block(self, states: Floats, steps: int, traps: Traps, fates: Labels) -> int:
         planar, narrow, wiring, panels = self._weights

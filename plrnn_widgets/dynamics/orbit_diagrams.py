@@ -156,7 +156,7 @@ def orbit_diagram(
         rows = without_repeats(Rows.joined(rows, settle(*carried)), run, len(rows.places))
 
     rows = slow_rows.without_twins(rows)
-    rows = rows.where(np.lexsort((rows.periods, rows.periods == 0, order[rows.places])))
+    rows = rows.take(np.lexsort((rows.periods, rows.periods == 0, order[rows.places])))
     orbits = np.empty((len(rows.places), keep))
 
     def replay(block: slice) -> None:

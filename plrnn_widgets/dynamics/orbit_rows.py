@@ -24,9 +24,11 @@ class Rows(NamedTuple):
     states: Floats  # the last ones reached
     carried: Integers  # to the left and to the right: see `carried_starts`
 
-    def where(self, selection: NDArray[Any]) -> "Rows":
-        chosen = np.flatnonzero(selection) if selection.dtype == bool else selection
+    def take(self, chosen: Integers) -> "Rows":
         return Rows._make([field.take(chosen, axis=0) for field in self])
+
+    def where(self, mask: NDArray[np.bool_]) -> "Rows":
+        return self if len(chosen := mask.nonzero()[0]) == len(mask) else self.take(chosen)
 
     @classmethod
     def joined(cls, *parts: Self) -> Self:

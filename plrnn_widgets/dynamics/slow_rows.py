@@ -37,8 +37,6 @@ class SlowRows:
         """`rows` without those that still grow or drift, and with the cycles that they lead to."""
         slow = (rows.periods == 0) & (rows.exponents < np.where(rows.growing, 0, _ZERO))
         kept, solved = ~rows.growing, {}
-        if not slow.any():
-            return rows.where(kept)
         for row, orbit in self._orbits(rows, slow, _STEPS):
             place = int(rows.places[row])
             if any(_gap(each, rows.states[row]) < self.same for each in self.cycles[place]):
@@ -56,12 +54,12 @@ class SlowRows:
 
     def without_repellers(self, rows: Rows) -> Rows:
         """A start that is carried onto a barely unstable cycle stays there, and looks settled."""
-        kept = np.ones(len(rows.places), bool)
         suspect = (rows.periods > 0) & (rows.exponents > _ROUNDING)
+        kept = ~suspect
         for row, orbit in self._orbits(rows, suspect, self.run.window):
             cycle = _through(self._form_at(rows.places[row]), orbit[: rows.periods[row]])
             kept[row] = cycle.spectral_radius < 1 + _ROUNDING or cycle.stable
-        return rows if kept.all() else rows.where(kept)
+        return rows.where(kept)
 
     def without_twins(self, rows: Rows) -> Rows:
         """At a bifurcation of a tanh network a cycle is a multiple root, and known less well."""

@@ -124,13 +124,15 @@ def _row_at(base: Row, rate: Row, value: float) -> Row:
     )  # fmt: skip
 
 
+@kernel(forceinline=True)
+def _slopes(row: Row, x: float, y: float) -> tuple[float, float]:
+    return row[2] if x > 0 else row[0], row[3] if y > 0 else row[1]
+
+
 @kernel(fastmath={"contract"}, forceinline=True)
 def _planar_step(p: Row, q: Row, x: float, y: float) -> tuple[float, float]:
-    u, v = max(x, 0.0), max(y, 0.0)
-    return (
-        p[4] + p[0] * x + p[1] * y + p[2] * u + p[3] * v,
-        q[4] + q[0] * x + q[1] * y + q[2] * u + q[3] * v,
-    )
+    (a, b), (c, d) = _slopes(p, x, y), _slopes(q, x, y)
+    return p[4] + a * x + b * y, q[4] + c * x + d * y
 
 
 @kernel(fastmath={"contract"})
@@ -138,7 +140,7 @@ def run_planar(
     weights: Floats, values: Floats, states: Floats, steps: int, history: Floats,
     probes: Floats, growth: Floats,
 ) -> None:  # fmt: skip
-    """For the rows of `planar_weights` and their rates, which stay in registers for a few steps."""
+    """For two rows [A, A + W, h] and their rates, which stay in registers for a few steps."""
     top, bottom = _row(weights, 0), _row(weights, 1)
     top_rate, bottom_rate = _row(weights, 2), _row(weights, 3)
     measured = growth.shape[1]
@@ -149,11 +151,8 @@ def run_planar(
             p, q = _row_at(top, top_rate, values[i]), _row_at(bottom, bottom_rate, values[i])
             x, y, dx, dy = xs[i], ys[i], dxs[i], dys[i]
             for _ in range(_UNROLLED):
-                du, dv = dx if x > 0 else 0.0, dy if y > 0 else 0.0
-                dx, dy = (
-                    p[0] * dx + p[1] * dy + p[2] * du + p[3] * dv,
-                    q[0] * dx + q[1] * dy + q[2] * du + q[3] * dv,
-                )
+                (a, b), (c, d) = _slopes(p, x, y), _slopes(q, x, y)
+                dx, dy = a * dx + b * dy, c * dx + d * dy
                 x, y = _planar_step(p, q, x, y)
             xs[i], ys[i], dxs[i], dys[i] = x, y, dx, dy
         if measured and t % STRIDE == 0:

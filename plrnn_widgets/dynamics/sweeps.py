@@ -40,7 +40,9 @@ class Sweep(NamedTuple):
             for form in map(Family.of(model, {address: values}).term, (0, 1))
         )
         if not (rate.W2.any() or rate.h2.any()) and len(planar := planar_weights(base)):
-            return cls(np.vstack([planar, planar_weights(rate._replace(W2=base.W2))]), "planar", 4)
+            rows = np.vstack([planar, planar_weights(rate._replace(W2=base.W2))])
+            rows[:, 2:4] += rows[:, :2]
+            return cls(rows, "planar", 4)
         cost = model.stepper.cost + 40
         if model.size <= 3 and model.piecewise_linear:
             return cls(np.array([narrow_weights(base), narrow_weights(rate)]), "narrow", cost)

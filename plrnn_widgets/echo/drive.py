@@ -113,10 +113,7 @@ class Drive:
 
         whole = room if panels is None else 2 * LANES  # lanes, below which a step slows down
         share = whole * -(-_SMALLEST_SHARE // (self.cost * symbols.shape[1] * whole))
-        if lanes <= share:
-            work(slice(0, lanes))
-        else:
-            spread(work, slices(lanes, share))
+        spread(work, slices(lanes, share))
 
     def trails(
         self, states: Floats, cells: Indices | None = None

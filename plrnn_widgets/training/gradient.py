@@ -103,7 +103,7 @@ class Objective:
             add_to_places(layout.trained, space.gradient.ravel(), by_value)
             return squares, by_value[len(CONSTANTS) :][: len(vector)]
 
-        (squares, gradient), *others = spread(sweep, shares) if shares[1:] else map(sweep, shares)
+        (squares, gradient), *others = spread(sweep, shares)
         for more_squares, more_gradient in others:
             squares += more_squares
             gradient += more_gradient
