@@ -7,19 +7,24 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+from concurrent.futures import CancelledError
 from pathlib import Path
 
 if "--one-core" in sys.argv:
     os.sched_setaffinity(0, {0})
 
 import numpy as np
+from numba.core.event import install_recorder
 from timing import duration, header, table_row
 from zoo import ZOO, chosen
 
 import plrnn_widgets as pw
 from plrnn_widgets import echo, training
+from plrnn_widgets.parallel import cancelled_by
 
+PATIENCE = 10  # seconds
 VIEW = (-2, 2), (-2, 2)
 SHIFT = pw.RepetitionShift((2, 3), (6, 9), (0.7, 0.7))
 REPEATS = ("min_repeats[0]", np.arange(1, 7)), ("min_repeats[1]", np.arange(1, 7))
@@ -98,12 +103,30 @@ def timed(job, specimen):
     return time.perf_counter() - start
 
 
-def warm(job, specimen):
-    """The better of two calls, or a dash where the function refuses the model."""
+def patiently(job, specimen):
+    """`timed`, or infinity for a job that outlasts the patience and is cancelled."""
+    cancel = threading.Event()
+    timer = threading.Timer(PATIENCE, cancel.set)
+    timer.start()
     try:
-        return duration(min(timed(job, specimen) for _ in range(2)))
+        with cancelled_by(cancel):
+            return timed(job, specimen)
+    except CancelledError:
+        return np.inf
+    finally:
+        timer.cancel()
+
+
+def warm(job, specimen):
+    """The better of two calls, or one that takes seconds. A dash is a refusal of the model."""
+    try:
+        with install_recorder("numba:compile") as compiled:
+            seconds = patiently(job, specimen)
+        if compiled.buffer or seconds < 0.5:
+            seconds = min(seconds, patiently(job, specimen))
     except ValueError:
         return "–"
+    return duration(seconds) if seconds < np.inf else f"over {PATIENCE} s"
 
 
 def cold(name):

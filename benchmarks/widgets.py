@@ -3,6 +3,7 @@
 Arguments pick widgets and models by a part of their name. `--each` lists every interaction.
 """
 
+import contextlib
 import os
 import statistics
 import sys
@@ -96,10 +97,11 @@ def following(control, trait, count):
 
 
 def responses(build, specimen):
-    """The median of three first responses to each interaction, after the first full picture."""
+    """The median of three first responses to each interaction, once the picture has developed."""
     widget = build(specimen)
     try:
-        widget.wait()
+        with contextlib.suppress(TimeoutError):
+            widget.wait(5)
         times = {}
         for name, action in interactions(widget, specimen):
             seconds = statistics.median(first_response(widget, action) for _ in range(3))
