@@ -1,7 +1,6 @@
 """Stability regions, bifurcation curves and events, beside plain NumPy where there is a version."""
 
 import itertools
-import time
 
 import numpy as np
 from timing import best_time, compare, report
@@ -45,11 +44,10 @@ def beside_numpy(job, model, plane, max_period, resolution, target=None):
         return regions.count, regions.x, regions.y
 
     count, x, y = ours()
-    start = time.perf_counter()
-    expected = numpy_count(model, x, y, max_period)
-    theirs = time.perf_counter() - start
-    assert np.array_equal(count, expected)
-    compare(job, best_time(ours, 9), "NumPy", theirs, target)
+    assert np.array_equal(count, numpy_count(model, x, y, max_period))
+    repeats = 200 if resolution < 100 else 1
+    theirs = best_time(lambda: numpy_count(model, x, y, max_period), repeats, warm_up=False)
+    compare(job, best_time(ours, 9 * repeats), "NumPy", theirs, target)
 
 
 def once(job, work):

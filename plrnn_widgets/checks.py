@@ -84,5 +84,5 @@ def within_memory(what: str, entries: int) -> None:
 
 def frozen(array: NDArray[Any]) -> NDArray[Any]:
     """The same array, made read-only."""
-    array.flags.writeable = False
+    array.setflags(write=False)
     return array

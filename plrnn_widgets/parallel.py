@@ -6,6 +6,7 @@ import functools
 import math
 import os
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
 from pathlib import Path
@@ -14,6 +15,7 @@ from typing import Any, TypeVar
 Block = TypeVar("Block")
 Value = TypeVar("Value")
 
+_PATIENCE = 2.0  # seconds before a progress bar appears
 _stop_signals: contextvars.ContextVar[tuple[threading.Event, ...]] = contextvars.ContextVar(
     "stop_signals", default=()
 )
@@ -65,14 +67,28 @@ def slices(total: int, size: int) -> list[slice]:
 
 @contextlib.contextmanager
 def progress(label: str | None, total: int | None) -> Iterator[Callable[[int], Any]]:
-    """Yield `advance(n)`. A bar appears after two seconds, and never inside a widget or a block."""
+    """Yield `advance(n)`. A bar appears after a while, and never inside a widget or a block."""
     if label is None or _stop_signals.get() or os.environ.get("TQDM_DISABLE"):
         yield lambda _: None
         return
-    from tqdm.auto import tqdm
+    due, lock, done, bar = time.monotonic() + _PATIENCE, threading.Lock(), 0, None
 
-    with tqdm(desc=label, total=total, delay=2, leave=False) as bar:
-        yield bar.update
+    def advance(count: int) -> None:
+        nonlocal done, bar
+        with lock:
+            done += count
+            if bar is not None:
+                bar.update(count)
+            elif time.monotonic() > due:  # in a notebook even a hidden bar takes milliseconds
+                from tqdm.auto import tqdm
+
+                bar = tqdm(desc=label, total=total, initial=done, leave=False)
+
+    try:
+        yield advance
+    finally:
+        if bar is not None:
+            bar.close()
 
 
 def spread(
@@ -86,7 +102,7 @@ def spread(
     A block should take a few milliseconds: that is how long an interrupt waits.
     """
     blocks = list(blocks)
-    if len(blocks) == 1 and label is None and executor is None:
+    if len(blocks) == 1 and executor is None:
         checkpoint()
         return [work(blocks[0])]
     with progress(label, len(blocks)) as advance:

@@ -37,3 +37,11 @@ def test_cancelling_stops_between_blocks():
     signal = threading.Event()
     with parallel.cancelled_by(signal), pytest.raises(CancelledError):
         parallel.spread(lambda _: signal.set(), range(100))
+
+
+@pytest.mark.parametrize(("patience", "shown"), [(0, True), (1000, False)])
+def test_only_long_work_gets_a_progress_bar(monkeypatch, capsys, patience, shown):
+    monkeypatch.delenv("TQDM_DISABLE", raising=False)
+    monkeypatch.setattr(parallel, "_PATIENCE", patience)
+    assert parallel.spread(abs, [-1, -2, -3], "Counting") == [1, 2, 3]
+    assert ("Counting" in capsys.readouterr().err) == shown

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from plrnn_widgets.checks import Floats
 from plrnn_widgets.dynamics.families import Family
 from plrnn_widgets.jit import kernel
+from plrnn_widgets.lanes import lane_rows
 
 NEUTRAL = 1e-12  # a stability condition met by less than this is not met
 EVERY_WORD_UP_TO = 14  # the period up to which no search is needed
@@ -81,8 +82,8 @@ def scan_words(
     with np.errstate(all="ignore"):
         normal = NormalForm.at(family, _in_lanes(x), y[rows, None, None])
     maps = _maps(normal, (len(y[rows]), -(-len(x) // _LANES)))
-    steps, alive = _aligned((max_period + 2) * _STEP), _aligned(_LANES)
-    steps[:] = alive[:] = 0
+    work = lane_rows(_LANES + (max_period + 2) * _STEP, 1)
+    alive, steps = work[:_LANES], work[_LANES:]
     steps[_STEP + _U :][:_LANES] = steps[_STEP + _PRODUCT :][:_LANES] = 1
     words, blocks, capacity = all_words(max_period), maps.reshape(-1, _MAP), 4096
     while True:
@@ -91,7 +92,7 @@ def scan_words(
         if count <= capacity:
             break
         capacity = count
-    if np.all(normal.mu):
+    if np.count_nonzero(normal.mu) == np.size(normal.mu):
         return runs[:count]
     padded = np.pad(_at_origin(maps).reshape(len(maps), -1)[:, : len(x)], ((0, 0), (1, 1)))
     down, across = np.nonzero(np.diff(padded))
@@ -107,14 +108,13 @@ def origin_attracts(normal: NormalForm) -> NDArray[np.bool_]:
 
 
 def _in_lanes(values: Floats) -> Floats:
-    return values.take(np.arange(len(values) + -len(values) % _LANES), mode="clip").reshape(
-        -1, _LANES
-    )
+    places = np.arange(len(values) + -len(values) % _LANES)
+    return values.take(places, mode="clip").reshape(-1, _LANES)
 
 
 def _maps(normal: NormalForm, shape: tuple[int, ...]) -> Floats:
     """The kernels' layout. |μ| is only a scale."""
-    maps = _aligned(math.prod(shape) * _MAP).reshape(*shape, 5, _LANES)
+    maps = lane_rows(math.prod(shape) * _MAP, 1).reshape(*shape, 5, _LANES)
     for row, values in enumerate(normal._replace(mu=np.sign(normal.mu))):
         maps[..., row, :] = values
     return maps
@@ -124,12 +124,6 @@ def _at_origin(maps: Floats) -> NDArray[np.bool_]:
     attracts = np.zeros((maps.size // _MAP, _LANES), bool)
     _iterate_origin(maps.reshape(-1, _MAP), np.empty((5, _LANES)), attracts)
     return attracts
-
-
-def _aligned(length: int) -> Floats:
-    """An empty array whose vector loads never straddle two cache lines."""
-    array = np.empty(length + 7)
-    return array[-array.ctypes.data % 64 // 8 :][:length]
 
 
 @kernel(fastmath={"contract"})

@@ -1,5 +1,7 @@
 """The address grammar ("a_l", "W[0,1]", "min_repeats[0]") behind sliders, scans and `replace`."""
 
+import functools
+import operator
 import re
 import reprlib
 from abc import ABC, abstractmethod
@@ -23,6 +25,13 @@ class Address(NamedTuple):
         return f"{self.name}[{','.join(map(str, self.entry))}]" if self.entry else self.name
 
 
+@functools.lru_cache(1024)
+def _parse(address: str) -> Address | None:
+    if match := _ADDRESS.fullmatch(address):
+        return Address(match[1], tuple(map(int, match[2].split(","))) if match[2] else ())
+    return None
+
+
 class Addressable(ABC):
     """An immutable object whose numbers can be read and replaced by address."""
 
@@ -42,22 +51,22 @@ class Addressable(ABC):
     def locate(self, address: str) -> Address:
         """Parse an address and check that it exists."""
         parameters = self.parameters
-        match = _ADDRESS.fullmatch(address) if isinstance(address, str) else None
-        if match is None or match[1] not in parameters:
+        located = _parse(address) if isinstance(address, str) else None
+        if located is None or located.name not in parameters:
             valid = ", ".join(_span(name, value) for name, value in parameters.items())
             raise ValueError(
                 f"{type(self).__name__} has no parameter {address!r}; the valid ones are {valid}"
             )
-        name, entry = match[1], tuple(map(int, match[2].split(","))) if match[2] else ()
-        shape = np.shape(parameters[name])
-        if entry and (len(entry) != len(shape) or np.greater_equal(entry, shape).any()):
+        name, entry = located
+        shape = np.shape(parameters[name]) if entry else ()
+        if len(entry) != len(shape) or any(map(operator.ge, entry, shape)):
             raise ValueError(f"expected {_span(name, parameters[name])}, got {address!r}")
-        return Address(name, entry)
+        return located
 
     def locate_number(self, address: str) -> Address:
         """Like `locate`, for an address that must name a single number."""
         located = self.locate(address)
-        if np.ndim(self[address]):
+        if not located.entry and np.ndim(self.parameters[located.name]):
             entries = _span(located.name, self[address])
             raise ValueError(f"expected a single entry, {entries}, got the array {address!r}")
         return located

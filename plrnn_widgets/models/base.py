@@ -37,7 +37,7 @@ class Model(Addressable):
 
     def form_with(self, changes: Mapping[str, Any]) -> Form:
         """`replace(changes).form`, without validating the values."""
-        values = {**self.parameters, **self._changed(changes)}
+        values = self.parameters | self._changed(changes)
         form = self.lower(values)
         return form.held_at(values["s"]) if "s" in values else form
 
@@ -49,8 +49,8 @@ class Model(Addressable):
     def wiring(self) -> Wiring:
         return self.stepper.wiring
 
-    @property
-    def parameters(self) -> Mapping[str, Any]:
+    @cached_property
+    def parameters(self) -> MappingProxyType[str, Any]:
         values = ((name, getattr(self, name)) for name in self.parameter_names)
         return MappingProxyType({name: value for name, value in values if value is not None})
 

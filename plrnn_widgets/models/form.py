@@ -30,9 +30,10 @@ class Form(NamedTuple):
         smooth: bool = False,
     ) -> "Form":  # fmt: skip
         """Build a form. A vector `A` is a diagonal, and a missing input matrix is zero."""
-        inputs = next((np.shape(matrix)[1] for matrix in (C, C2) if matrix is not None), 0)
+        A, given = np.asarray(A), C2 if C is None else C
+        inputs = 0 if given is None else np.shape(given)[1]
         arrays = (
-            np.diag(A) if np.ndim(A) == 1 else A,
+            np.diag(A) if A.ndim == 1 else A,
             W1,
             W2,
             h1,
