@@ -51,7 +51,7 @@ class Sweep(NamedTuple):
     @property
     def lanes(self) -> int:
         """How many orbits make a block."""
-        return 768 if self.kind == "planar" else 128 if self.cost < 400 else 32
+        return 1536 if self.kind == "planar" else 128 if self.cost < 400 else 32
 
     def settle(self, values: Floats, states: Floats, steps: int, far: float) -> None:
         """Take `steps` steps, but spare the lanes that pass `far` or are back where they were."""
