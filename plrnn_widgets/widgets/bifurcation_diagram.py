@@ -40,8 +40,7 @@ class BifurcationDiagram(View):
     and dashed where not. Events that change the attractors are labelled, and the others are ticks
     that the pointer can read. Dragging the cursor, or a click, sets the model.
 
-    `result` is the `OrbitDiagram`, and `events` the `Bifurcations` (None for a tanh network, or
-    beyond 200 units).
+    `result` is the `OrbitDiagram`, and `events` the `Bifurcations` (None for a tanh network).
 
     >>> diagram = pw.BifurcationDiagram(pw.examples.skew_tent(), "a_r", -5.5, 0.5, max_period=2)
     >>> diagram.wait()

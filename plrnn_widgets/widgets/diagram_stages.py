@@ -22,7 +22,6 @@ from plrnn_widgets.widgets.runner import rest
 
 _VALUES, _FEW_VALUES = 600, 32
 _MOST_BRANCHES = 400
-_MOST_UNITS = 200  # beyond this the branches take minutes
 _GLIMPSE = 0.025  # seconds after which a glimpse begins no further orbit
 
 
@@ -81,7 +80,7 @@ def stages(
         count = int(np.clip(orbit_count / 3, _FEW_VALUES, _VALUES))
         starts = int(np.clip(orbit_count / count, 2, max(3, 2048 // count)))
         yield (stage := stage._replace(orbits=orbits(count, starts), quality="final"))
-    if model.piecewise_linear and not at_once and model.size <= _MOST_UNITS:
+    if model.piecewise_linear and not at_once:
         yield with_branches(stage)
 
 
