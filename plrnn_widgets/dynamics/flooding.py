@@ -4,12 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats, Integers
+from plrnn_widgets.dynamics.balance import Balanced
 from plrnn_widgets.dynamics.bench import INNER, Bench, attracts, extent_of, iterate, move_to
 from plrnn_widgets.dynamics.cycle import Patterns
 from plrnn_widgets.dynamics.itineraries import (
     BORDER,
     EXACT,
-    Balanced,
     Scratch,
     fill_arguments,
     fill_piece,

@@ -125,20 +125,6 @@ def fill_arguments(system: Balanced, points: Floats, t: int, arguments: Floats) 
 
 
 @kernel(**_INNER)
-def step_along(system: Balanced, slopes: Any, points: Floats, t: int, scratch: Scratch) -> None:
-    """Leave J_t points[t] + b_t in `scratch.maps[0, 0]`."""
-    At, W1t, h1, maps, arguments = system.At, system.W1t, system.h1, scratch.maps, scratch.arguments
-    fill_arguments(system, points, t, arguments)
-    size, phase = len(At), t % len(h1)
-    for i in range(size):
-        maps[0, 0, i] = h1[phase, i]
-    _add_rows(maps[0, 0], points[t], At)
-    for unit in range(len(arguments)):
-        if slopes[t, unit]:
-            _add(maps[0, 0], slopes[t, unit] * arguments[unit], W1t[unit])
-
-
-@kernel(**_INNER)
 def _eliminate(columns: Floats) -> None:
     """Gauss-Jordan with row pivoting: the columns behind the square matrix become its solutions."""
     count, size = np.uint64(len(columns)), np.uint64(columns.shape[1])
