@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from plrnn_widgets.checks import Floats, frozen, whole_number
+from plrnn_widgets.checks import Floats, Integers, frozen, whole_number
 from plrnn_widgets.echo.drive import Drive
-from plrnn_widgets.echo.linkage import Indices
 from plrnn_widgets.echo.period_map import UNEXPLAINED
 from plrnn_widgets.echo.periodic import in_order, prepare, search_cycles
 from plrnn_widgets.echo.starts import fill_cube
@@ -33,7 +32,7 @@ class FixedPointBasins:
         search_cycles(self.map, 1, 0.25, seed)
         self.map.orbits = sorted(in_order(self.map), key=lambda orbit: orbit.period > 1)
 
-    def of(self, states: Floats) -> Indices:
+    def of(self, states: Floats) -> Integers:
         """The number of the fixed point that each state reaches, or −1."""
         labels = self.map.explain(states)[0]
         numbers = np.array([orbit.period == 1 for orbit in self.map.orbits] + [False])
@@ -62,7 +61,7 @@ class AttractorTable(Result):
 
     points: tuple[Floats, ...]
     shares: Floats
-    entries: tuple[Indices, ...]  # [i][j, k]
+    entries: tuple[Integers, ...]  # [i][j, k]
 
     @property
     def counts(self) -> list[int]:
@@ -75,7 +74,7 @@ class AttractorTable(Result):
         j = whole_number("j", j, 0, self.counts[i] - 1)
         return int(self.entries[i][j, whole_number("k", k, 0, len(self.points) - 1)])
 
-    def forward_sequences(self, symbols: Any) -> Indices:
+    def forward_sequences(self, symbols: Any) -> Integers:
         """A[k] = P(v[k−1], A[k−1], v[k]), equation (8): a row for each attractor of f_{v[0]}.
 
         >>> pw.echo.attractor_table(pw.examples.echo_system()).forward_sequences("00110")
@@ -94,7 +93,7 @@ class AttractorTable(Result):
                 )
         return np.repeat(np.transpose(columns), lengths, axis=1)
 
-    def entire_sequences(self, word: Any) -> Indices:
+    def entire_sequences(self, word: Any) -> Integers:
         """The attractor sequences that have a past as well, when `word` repeats for ever.
 
         Each row covers one word; the rows follow one another in cycles.

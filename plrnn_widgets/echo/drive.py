@@ -7,9 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from plrnn_widgets.checks import Floats
+from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.echo.advance import Orbits, advance_functions, advance_network
-from plrnn_widgets.echo.linkage import Indices
 from plrnn_widgets.echo.networks import Networks
 from plrnn_widgets.echo.systems import SwitchedSystem
 from plrnn_widgets.echo.words import Symbols
@@ -116,7 +115,7 @@ class Drive:
         spread(work, slices(lanes, share))
 
     def trails(
-        self, states: Floats, cells: Indices | None = None
+        self, states: Floats, cells: Integers | None = None
     ) -> Iterator[tuple[slice, Floats]]:
         """Each window with the states (orbits, steps, size) reached in it. Default: cell 0."""
         states = np.array(states, order="C")
@@ -146,7 +145,7 @@ def step_cost(model: Model | None) -> int:
 
 
 def without_shadows(
-    states: Floats, cells: Indices | None = None, trail: Floats | None = None
+    states: Floats, cells: Integers | None = None, trail: Floats | None = None
 ) -> Orbits:
     """By default in cell 0, and with no record."""
     count, size = states.shape

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from plrnn_widgets.checks import Floats
+from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.echo.advance import Orbits
 from plrnn_widgets.echo.drive import Drive, without_shadows
-from plrnn_widgets.echo.linkage import Indices, link, narrowest
+from plrnn_widgets.echo.linkage import link, narrowest
 
 # Distances are Euclidean, with each unit measured in its own scale.
 MERGED = 1e-6  # orbits this close are one from then on
@@ -52,16 +52,16 @@ class Ensemble:
 
     scale: Floats  # (cells, size)
     bounds: Floats  # (cells,) how far out an orbit counts as diverged
-    ids: Indices  # (live,) ascending
-    cells: Indices  # (live,)
+    ids: Integers  # (live,) ascending
+    cells: Integers  # (live,)
     states: Floats  # (live, size)
-    leaders: Indices  # (starts,) the live id that each start follows; -1 after divergence
-    merged_at: Indices  # (starts,) when a start stopped being live
+    leaders: Integers  # (starts,) the live id that each start follows; -1 after divergence
+    merged_at: Integers  # (starts,) when a start stopped being live
     growth: Floats  # (starts,) log stretching of the shadow
-    watched_for: Indices  # (starts,) steps with a shadow
+    watched_for: Integers  # (starts,) steps with a shadow
     offsets: Floats | None = None  # (live, size)
-    watched: Indices | None = None  # the live orbits with shadows, until the next merger
-    earlier: list[tuple[Indices, Floats]] = dataclasses.field(default_factory=list)
+    watched: Integers | None = None  # the live orbits with shadows, until the next merger
+    earlier: list[tuple[Integers, Floats]] = dataclasses.field(default_factory=list)
 
     @classmethod
     def of(cls, starts: Floats, scale: Floats) -> "Ensemble":
@@ -86,21 +86,21 @@ class Ensemble:
             return self.growth[self.ids] / self.watched_for[self.ids]
 
     @property
-    def places(self) -> Indices:
+    def places(self) -> Integers:
         """For each start, the row of `states` that it follows; -1 after divergence."""
         rows = np.full(len(self.leaders) + 1, -1)
         rows[self.ids] = np.arange(len(self.ids))
         return rows[self.leaders]
 
-    def count(self, which: NDArray[np.bool_] | slice = slice(None)) -> Indices:
+    def count(self, which: NDArray[np.bool_] | slice = slice(None)) -> Integers:
         """How many of these live orbits each cell has."""
         return np.bincount(self.cells[which], minlength=len(self.scale))
 
-    def link(self, radius: float, bound: float = ESCAPED) -> tuple[Indices, Indices]:
+    def link(self, radius: float, bound: float = ESCAPED) -> tuple[Integers, Integers]:
         """The first row of each live orbit's single-linkage cluster, and their number by cell."""
         return link(self.states, self.cells, self.scale, radius, self.bounds, bound)
 
-    def clusters(self, cutoff: float) -> Indices:
+    def clusters(self, cutoff: float) -> Integers:
         return self.link(cutoff)[1]
 
     def advance(self, drive: Drive, window: slice, watch: bool, record: bool) -> Floats:
@@ -132,7 +132,7 @@ class Ensemble:
         self.watched_for[ids] += steps
         return trail
 
-    def _worth_watching(self) -> Indices:
+    def _worth_watching(self) -> Integers:
         """Where hardly any starts have merged there is no index, and two shadows tell why."""
         crowded = self.count()[self.cells] > max(0.75 * self.per_cell, _FEW_STARTS)
         rank = np.arange(len(self.cells)) - np.searchsorted(self.cells, self.cells)
@@ -178,7 +178,7 @@ def undersampled(alone: Any, starts: int) -> Any:
     return (alone > starts / 8) & (starts > _FEW_STARTS)
 
 
-def order_of(scaled_states: Floats) -> Indices:
+def order_of(scaled_states: Floats) -> Integers:
     """Ascending order by the first unit in which states differ by more than their noise."""
     return np.lexsort(scaled_states.round(4).T[::-1])
 

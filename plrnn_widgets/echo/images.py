@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from plrnn_widgets.checks import Floats, frozen, real_array, whole_number, within_memory
+from plrnn_widgets.checks import Floats, Integers, frozen, real_array, whole_number, within_memory
 from plrnn_widgets.echo.attractors import FixedPointBasins
 from plrnn_widgets.echo.drive import Drive
 from plrnn_widgets.echo.ensemble import Ensemble, follow, looks
 from plrnn_widgets.echo.index import read_drive
-from plrnn_widgets.echo.linkage import Indices
 from plrnn_widgets.echo.period_map import UNEXPLAINED
 from plrnn_widgets.echo.starts import in_box, place_starts
 from plrnn_widgets.echo.systems import SwitchedSystem, require_system
@@ -32,7 +31,7 @@ _SEARCH_WORK = 10_000_000  # states × multiplications a step, in a search for a
 class PullbackImages(Result):
     """`points[d]` is where the state space lies now if it was whole `depths[d]` steps ago."""
 
-    depths: Indices
+    depths: Integers
     points: Floats
 
     @property

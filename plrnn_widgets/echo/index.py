@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from plrnn_widgets.checks import Floats, frozen, real_array, real_number, within_memory
+from plrnn_widgets.checks import Floats, Integers, frozen, real_array, real_number, within_memory
 from plrnn_widgets.echo.drive import Drive
 from plrnn_widgets.echo.ensemble import Ensemble, Verdict, follow, looks, order_of
-from plrnn_widgets.echo.linkage import Indices
 from plrnn_widgets.echo.starts import place_starts
 from plrnn_widgets.echo.systems import SwitchedSystem, read_box, require_system
 from plrnn_widgets.echo.words import MAX_STEPS, read_symbols
@@ -45,11 +44,11 @@ class EchoIndex(Result):
     reason: str
     clusters: int
     responses: tuple[Response, ...]
-    labels: Indices
+    labels: Integers
     starts: Floats
     end_states: Floats
-    times: Indices
-    counts: Indices
+    times: Integers
+    counts: Integers
     orbits: Floats | None
 
     @property
@@ -198,7 +197,7 @@ class _Recording:
         self.orbits[1:][window] = _of_each_start(self._seen(trail), self.ensemble).swapaxes(0, 1)
 
 
-def _responses(ensemble: Ensemble, radius: float) -> tuple[Indices, tuple[Response, ...]]:
+def _responses(ensemble: Ensemble, radius: float) -> tuple[Integers, tuple[Response, ...]]:
     """Group the live orbits, in the order of their end states, and label the starts."""
     links, places, exponents = ensemble.link(radius)[0], ensemble.places, ensemble.exponents
     heads = np.unique(links)

@@ -1,18 +1,15 @@
 """Distances between the orbits of each cell, with every unit measured in its own scale."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from plrnn_widgets.checks import Floats
+from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.jit import kernel
-
-Indices = NDArray[np.intp]
 
 
 @kernel
 def link(
-    states: Floats, cells: Indices, scale: Floats, radius: float, bounds: Floats, bound: float
-) -> tuple[Indices, Indices]:
+    states: Floats, cells: Integers, scale: Floats, radius: float, bounds: Floats, bound: float
+) -> tuple[Integers, Integers]:
     """Single linkage within each cell, by flooding outwards from each unclaimed orbit.
 
     Returns the first row of each orbit's cluster, which is −1 beyond both `bound` and the cell's
@@ -67,7 +64,7 @@ def link(
 
 
 @kernel
-def narrowest(states: Floats, cells: Indices, scale: Floats) -> Floats:
+def narrowest(states: Floats, cells: Integers, scale: Floats) -> Floats:
     """The smallest distance between two orbits of each cell."""
     gaps = np.empty(len(scale))
     for cell in range(len(scale)):

@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from plrnn_widgets.checks import Floats
+from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.echo.drive import Drive
 from plrnn_widgets.echo.ensemble import MERGED, NEUTRAL, Ensemble, Verdict, follow, looks
-from plrnn_widgets.echo.linkage import Indices
 
 UNEXPLAINED = -1
 
@@ -41,7 +40,7 @@ class PeriodMap:
     max_period: int
     orbits: list[PeriodicOrbit] = dataclasses.field(default_factory=list)
 
-    def explain(self, starts: Floats) -> tuple[Indices, Verdict]:
+    def explain(self, starts: Floats) -> tuple[Integers, Verdict]:
         """The orbit that each start reaches, and why some reach none."""
         labels, states = np.full(len(starts), UNEXPLAINED), starts
         rows, diverged = np.arange(len(starts)), False  # of `states`; -1 once a start is done
@@ -69,7 +68,7 @@ class PeriodMap:
         unsettled = Verdict.CHAOTIC if separating else Verdict.NEUTRAL
         return labels, Verdict.DIVERGED if diverged else unsettled
 
-    def numbers(self, states: Floats) -> Indices:
+    def numbers(self, states: Floats) -> Integers:
         """The known orbit on which each state lies."""
         found, nearest = np.full(len(states), UNEXPLAINED), np.full(len(states), _ON_ORBIT)
         for number, orbit in enumerate(self.orbits):
@@ -78,7 +77,7 @@ class PeriodMap:
                 found[gaps < nearest], nearest = number, np.fmin(gaps, nearest)
         return found
 
-    def _identify(self, states: Floats, eager: bool) -> Indices:
+    def _identify(self, states: Floats, eager: bool) -> Integers:
         """Solve for the orbit that each state approaches, for as long as that mostly succeeds."""
         periods, gaps, later = self._closest_returns(states)
         found, failures = self.numbers(later), 0
@@ -96,7 +95,7 @@ class PeriodMap:
             found = np.where(found == UNEXPLAINED, self.numbers(later), found)
         return found
 
-    def _closest_returns(self, states: Floats) -> tuple[Indices, Floats, Floats]:
+    def _closest_returns(self, states: Floats) -> tuple[Integers, Floats, Floats]:
         """Each state's first return that no later one clearly beats, its gap, and a late image."""
         periods, gaps, images = np.ones(len(states), np.intp), np.full(len(states), np.inf), states
         for period in range(1, self.max_period + 1):
@@ -108,7 +107,7 @@ class PeriodMap:
             periods[better], gaps[better] = period, distances[better]
         return periods, gaps, images
 
-    def _solve(self, state: Floats, period: int, others: Floats) -> tuple[int, Indices]:
+    def _solve(self, state: Floats, period: int, others: Floats) -> tuple[int, Integers]:
         """The attracting orbit whose linear part governs `state`, and which `others` it governs."""
         drive, nothing = self.drive.repeated(period), (UNEXPLAINED, np.zeros(0, np.intp))
         if (solution := self._newton(drive, state)) is None:

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from plrnn_widgets.checks import Floats, frozen, interval, raster_size, whole_number
+from plrnn_widgets.checks import Floats, Integers, frozen, interval, raster_size, whole_number
 from plrnn_widgets.echo.drive import Drive, step_cost
 from plrnn_widgets.echo.ensemble import Verdict, follow, looks
 from plrnn_widgets.echo.index import CUTOFF, read_cutoff
-from plrnn_widgets.echo.linkage import Indices
 from plrnn_widgets.echo.shifts import RepetitionShift, check_limits, sample_many
 from plrnn_widgets.echo.starts import place_starts
 from plrnn_widgets.echo.systems import INPUT_PARAMETERS, SwitchedSystem, require_system
@@ -42,8 +41,8 @@ class EchoScan(Result):
     y_address: str
     x: Floats
     y: Floats
-    index: Indices
-    clusters: Indices
+    index: Integers
+    clusters: Integers
     possible: NDArray[np.bool_]
     verdicts: NDArray[np.int8]
     steps: int
@@ -181,7 +180,7 @@ def _batch_size(experiment: Experiment, steps: int, starts: Any) -> int:
 
 def _batches(
     experiment: Experiment, settings: dict[str, Floats], size: int
-) -> tuple[NDArray[np.bool_], list[tuple[Indices, _Batch]]]:
+) -> tuple[NDArray[np.bool_], list[tuple[Integers, _Batch]]]:
     """Which cells are possible, and these cells in batches."""
     system, count = experiment.system, len(next(iter(settings.values())))
     by_cell = {
@@ -221,7 +220,7 @@ def _run(
     cutoff: float,
     seed: int,
     batch: _Batch,
-) -> Indices:
+) -> Integers:
     """The index, the clusters and the verdict of each cell of a batch."""
     symbols = sample_many(batch.limits, successors, steps, seed)
     drive = Drive.of_system(system, symbols, batch.values, batch.settings)
