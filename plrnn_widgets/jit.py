@@ -13,18 +13,17 @@ import platformdirs
 
 _PACKAGE = Path(__file__).parent
 _IMPORT = re.compile(rb"^from plrnn_widgets\.([\w.]+) import", re.MULTILINE)
-_COMPILED = re.compile(rb"@kernel|@intrinsic")
 _CACHE = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir()) / "plrnn_widgets"  # type: ignore[attr-defined]
 
 
 @functools.cache
 def _fingerprint(path: Path) -> str:
-    """A hash of a source file and, recursively, of the kernel files that it imports."""
+    """A hash of a source file and, recursively, of those that it imports."""
     source = path.read_bytes()
     digest = hashlib.sha256(source)
     for module in _IMPORT.findall(source):
         imported = _PACKAGE.joinpath(*module.decode().split(".")).with_suffix(".py")
-        if imported.exists() and _COMPILED.search(imported.read_bytes()):
+        if imported.exists():
             digest.update(_fingerprint(imported).encode())
     return digest.hexdigest()[:16]
 
@@ -33,7 +32,7 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
     """Compile on first use, release the GIL, and cache on disk. Options go to `numba.njit`.
 
     numba keys its cache on the function's own file alone, so each kernel gets a cache folder
-    named after every file that it can call into. Division by zero gives inf or NaN.
+    named after every file that it can take code or constants from. Division by zero gives inf or NaN.
     """
     if function is None:
         return functools.partial(kernel, **options)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from plrnn_widgets.checks import Floats, Integers, frozen, real_array, whole_number, within_memory
 from plrnn_widgets.dynamics.attractors import read_starts, sample_starts
 from plrnn_widgets.dynamics.carrying import carried_starts
-from plrnn_widgets.dynamics.orbit_rows import NEUTRAL, Rows, Run, observe, without_repeats
+from plrnn_widgets.dynamics.orbit_rows import CLEARLY_POSITIVE, Rows, Run, observe, without_repeats
 from plrnn_widgets.dynamics.scouting import natural_scale
 from plrnn_widgets.dynamics.slow_rows import SlowRows
 from plrnn_widgets.dynamics.sweeps import Sweep
@@ -142,7 +142,7 @@ def orbit_diagram(
                 settled.append(slow_rows.resolved(rows))
                 break
             beside_cycle = np.bincount(rows.places, rows.periods)[rows.places] > 0
-            doubtful = (rows.periods == 0) & (beside_cycle | (rows.exponents < NEUTRAL))
+            doubtful = (rows.periods == 0) & (beside_cycle | (rows.exponents < CLEARLY_POSITIVE))
             again = doubtful | rows.growing
             settled.append(rows.where(~again))
             places, states = rows.places[again], rows.states[again]

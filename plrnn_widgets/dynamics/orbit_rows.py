@@ -9,7 +9,7 @@ from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.dynamics.sweeps import Sweep
 from plrnn_widgets.jit import kernel
 
-NEUTRAL = 0.01  # an exponent below this is not clearly positive
+CLEARLY_POSITIVE = 0.01  # an exponent
 
 
 class Rows(NamedTuple):
@@ -69,7 +69,7 @@ def observe(run: Run, transient: int, block: tuple[Integers, Floats]) -> tuple[R
     _find_growth(states, ranges, run.probes, run.floor, run.bound, growing, bounded)
     carried = np.zeros((len(places), 2), np.int64)
     rows = Rows(places, periods, exponents, growing, ranges, entries[distinct], states.T, carried)
-    repelling = (periods > 0) & (exponents > NEUTRAL)
+    repelling = (periods > 0) & (exponents > CLEARLY_POSITIVE)
     return rows.where(bounded & ~repelling), np.concatenate([escapes, places[~bounded]])
 
 

@@ -199,7 +199,7 @@ class Network(Model):
         if self.clamp is not None and self._store("clamp", ()) <= 0:
             raise ValueError(f"clamp must be positive, got {self.clamp}")
         if self.s is not None:
-            inputs = self.lower(self.parameters).C.shape[1]
+            inputs = self.lower(self.arguments).C.shape[1]  # `parameters` would keep the raw s
             if not inputs:
                 raise ValueError("expected a network with an input matrix C to hold an input")
             object.__setattr__(self, "s", np.atleast_1d(self.s))

@@ -164,3 +164,11 @@ def test_an_orbit_does_not_depend_on_its_company(size):
             np.testing.assert_allclose(
                 model.orbit(starts[:count], 20), together[:, :count], 0, 1e-9
             )
+
+
+@pytest.mark.parametrize("given", [0.5, [0.5], np.array([0.5])])
+def test_a_held_input_is_a_read_only_copy_however_it_is_given(given):
+    held = pw.PLRNN.random(2, inputs=1).with_input(given)
+    assert held["s[0]"] == 0.5
+    assert held.parameters["s"] is held.s is not given
+    np.testing.assert_allclose(held.form.h1, held.h + 0.5 * held.C[:, 0])
