@@ -32,7 +32,7 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
     """Compile on first use, release the GIL, and cache on disk. Options go to `numba.njit`.
 
     numba keys its cache on the function's own file alone, so each kernel gets a cache folder
-    named after every file that it can take code or constants from. Division by zero gives inf or NaN.
+    named after every file that can give it code or constants. Division by zero gives inf or NaN.
     """
     if function is None:
         return functools.partial(kernel, **options)
