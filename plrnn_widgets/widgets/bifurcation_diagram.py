@@ -18,6 +18,7 @@ from plrnn_widgets.widgets.canvas import Key, padded_range
 from plrnn_widgets.widgets.curve_layer import LETTER, Label, fits
 from plrnn_widgets.widgets.diagram_stages import Scan, Stage, first_pace, stages, vertical_range
 from plrnn_widgets.widgets.layers import Range
+from plrnn_widgets.widgets.pace import Promptness
 from plrnn_widgets.widgets.palette import APERIODIC, GREY, INK, LONG_PERIOD, PERIODS, period_colour
 from plrnn_widgets.widgets.scan_controls import (
     AxisChoosers,
@@ -134,7 +135,7 @@ class BifurcationDiagram(View):
         self.plot.set_view((low, high), ylim or (-1, 1))
         self.plot.set_labels(self._address, unit_name(self.unit.value))
         self.exponent_plot.set_labels(self._address, "Lyapunov")
-        self._pace = first_pace(self.live.model)
+        self._pace, self._promptness = first_pace(self.live.model), Promptness()
         self.result = self.events = self._stage = None
         self._draw()
         self._scan()
@@ -170,18 +171,28 @@ class BifurcationDiagram(View):
         scan = Scan(model, self._address, self.plot.view[0], self.unit.value)
         max_period, pace = self.max_period.value, self._pace
         final = self._final = self._final if same_orbits else None
+        prompt = self._promptness.ask()
 
-        def draw(stage: Stage) -> None:
+        def draw(stage: Stage | None) -> None:
+            for plot in self.plot, self.exponent_plot:
+                plot.dim(stage is None)
+            if stage is None:
+                return
             glimpse, first = stage.quality == "glimpse", self._stage is None
+            if not glimpse:
+                self._promptness.answer()
             self.result, self.events = None if glimpse else stage.orbits, stage.events
             self._stage, self._final = stage, stage.orbits if stage.quality == "final" else None
             if self._ylim is None and (first or not glimpse):
-                self.plot.set_view(scan.limits, vertical_range(model, stage))
+                (low, high), shown = vertical_range(model, stage), self.plot.view[1]
+                if not first and stage.quality == "rough":  # it only widens, or a drag would shake
+                    low, high = min(low, shown[0]), max(high, shown[1])
+                self.plot.set_view(scan.limits, (low, high))
                 self._home = self.plot.view
             self._draw()
 
         self._show_cursor()
-        self.request(lambda: stages(scan, max_period, pace, final), draw)
+        self.request(lambda: stages(scan, max_period, pace, final, prompt), draw)
 
     def _draw(self) -> None:
         lines = self._stage.lines if self._stage else ()

@@ -98,6 +98,10 @@ class Canvas(W.VBox):
         self.figure.marks = [*self.figure.marks, layer.mark]
         return layer
 
+    def dim(self, outdated: bool = True) -> None:
+        """Mark the picture as that of an earlier model, or as current again."""
+        (self.add_class if outdated else self.remove_class)("pw-outdated")
+
     def set_labels(self, x: str, y: str) -> None:
         self.x_axis.label, self.y_axis.label = x, y
 

@@ -45,12 +45,12 @@ def first_pace(model: Model) -> Pace:
 
 
 def stages(
-    scan: Scan, max_period: int, pace: Pace, final: OrbitDiagram | None = None
-) -> Iterator[Stage]:
+    scan: Scan, max_period: int, pace: Pace, final: OrbitDiagram | None = None, prompt: bool = False
+) -> Iterator[Stage | None]:
     """Cheap branches come with the first attractors, so that they never blink in a drag.
 
     Others come last. A large model gets fewer values and starts. The `final` orbits of the same
-    scan are used again.
+    scan are used again. If the first attractors will be `prompt`, None replaces the glimpse.
     """
     model, address, limits, unit = scan
     at_once = has_one_border(model.form) and max_period <= 4
@@ -69,7 +69,7 @@ def stages(
         stage = Stage(final, "final")
     else:
         if pace.late:
-            yield Stage(_glimpse(scan), "glimpse")
+            yield None if prompt else Stage(_glimpse(scan), "glimpse")
         with pace.timed() as count:
             stage = Stage(orbits(count, 8 if has_one_border(model.form) else 1, 300, 100), "rough")
     yield (stage := with_branches(stage) if at_once else stage)

@@ -1,10 +1,11 @@
-"""Sizing a first picture whose cost cannot be foreseen, by how long the last one took."""
+"""Choosing a first picture whose cost cannot be foreseen, by how long the last one took."""
 
 import contextlib
 from collections.abc import Iterator
 from time import perf_counter
 
 _QUICK, _LONG, _LATE = 0.018, 0.045, 0.065  # seconds
+PROMPT = 0.3  # a stand-in that lasts less than this is only a flicker
 
 
 class Pace:
@@ -31,3 +32,21 @@ class Pace:
             elif finished:
                 self.late = False
                 self.size = min(self._most, self.size * 2 if seconds < _QUICK else self.size)
+
+
+class Promptness:
+    """Whether to wait for the real picture, with the old one dimmed, rather than show a stand-in.
+
+    In a fast drag no request is answered, so stand-ins follow the mouse.
+    """
+
+    def __init__(self) -> None:
+        self._asked, self._prompt = 0.0, False
+
+    def ask(self) -> bool:
+        """Start the clock, and say whether the request before this one was answered promptly."""
+        prompt, self._prompt, self._asked = self._prompt, False, perf_counter()
+        return prompt
+
+    def answer(self) -> None:
+        self._prompt |= perf_counter() - self._asked < PROMPT

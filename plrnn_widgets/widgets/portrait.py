@@ -17,6 +17,7 @@ from plrnn_widgets.models.base import Model, require_model
 from plrnn_widgets.widgets.base import Note, View, controls, set_visible
 from plrnn_widgets.widgets.canvas import Key, padded_range
 from plrnn_widgets.widgets.layers import Range
+from plrnn_widgets.widgets.pace import Promptness
 from plrnn_widgets.widgets.palette import category_colour
 from plrnn_widgets.widgets.portrait_geometry import flatten, near_view
 from plrnn_widgets.widgets.portrait_picture import PortraitPicture
@@ -157,7 +158,7 @@ class PhasePortrait(View):
         set_visible(self.virtual, model.piecewise_linear)
         set_visible(self.manifolds, model.size == 2)
         self._ladder = basin_ladder(model, self._resolution)
-        self._kind = _kind(self.live.model)
+        self._kind, self._promptness = _kind(self.live.model), Promptness()
         self._scene: Any = Scene(model, units and tuple(map(int, units)), **view)
         self._shown: Any = None
         self._accepted: Any = None  # the last scene on show that was more than a glimpse
@@ -191,14 +192,15 @@ class PhasePortrait(View):
             self.launch(self.plane.embed(x, y))
 
     def _develop(self, scene: Scene) -> None:
-        self._scene, ladder = scene, self._ladder
+        self._scene, ladder, prompt = scene, self._ladder, self._promptness.ask()
         known = self._accepted and self._accepted.cycles
         self.cancel("overlays")
         self.request(lambda: develop(scene, self.max_period, ladder, known), self._accept)
-        self.request(lambda: glimpse(scene), self._draw, "glimpse")
+        self.request(lambda: glimpse(scene, prompt), self._draw, "glimpse")
 
     def _accept(self, scene: Scene) -> None:
         self.cancel("glimpse")
+        self._promptness.answer()
         before, self._accepted, self._scene = self._accepted, scene, scene
         self._draw(scene)
         if before is None or any(
@@ -207,6 +209,9 @@ class PhasePortrait(View):
             self._request_overlays()
 
     def _draw(self, scene: Any) -> None:
+        self.plot.dim(scene is None)
+        if scene is None:
+            return
         before, self._shown, self.result = self._shown, scene, scene.basins
         new_plane = before is None or before.plane is not scene.plane
         if new_plane or self.plot.view != (scene.xlim, scene.ylim):

@@ -15,6 +15,7 @@ from plrnn_widgets.dynamics.fixed_points import slow_points
 from plrnn_widgets.dynamics.plane import Plane
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.widgets.layers import Range
+from plrnn_widgets.widgets.pace import PROMPT
 from plrnn_widgets.widgets.portrait_geometry import first_view, landmarks, principal_plane
 from plrnn_widgets.widgets.runner import Ladder, rest
 
@@ -60,16 +61,20 @@ def basin_ladder(model: Model, resolution: int | None) -> Ladder:
     return Ladder(resolution or int(np.clip(2000 * side, 8, 384)), 12)
 
 
-def glimpse(scene: Scene) -> Iterator[Scene]:
+def glimpse(scene: Scene, prompt: bool) -> Iterator[Scene | None]:
     """A stand-in for when `develop` is slow to start: the first steps of a few orbits.
 
-    It holds back for as long as a model of this size usually takes, so as not to flicker.
+    It holds back for as long as a model of this size usually takes, so as not to flicker. If
+    `develop` is expected to be `prompt`, None comes first: the old picture is only to be dimmed.
     """
     model = scene.model
     rest(0.07 if model.size <= 2 else 0.035 if model.size < _LARGE else 0)
     if scene.framed and scene.attractors is not None:
         yield replace(scene, basins=None)
         return
+    if scene.framed and prompt:
+        yield None
+        rest(PROMPT)
     if scene.framed:
         assert scene.plane is not None
         angles = 2 * np.pi * (np.arange(_TRAILS) + 0.5) / _TRAILS

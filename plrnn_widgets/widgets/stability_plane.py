@@ -45,6 +45,7 @@ _ALL_CURVES_UP_TO = 4
 _MOST_OUTLINED = 80
 _SECONDS_TO_OUTLINE = 5.0
 _MOST_TO_REFINE = 600
+_FINE = 256  # cells across, from which the nearest one may stand for a point
 _STRIPES = 56
 _COLOURS = [*PERIODS, LONG_PERIOD]
 _PALETTE = ["#00000000", *(faded(c, 0.55) for c in _COLOURS), *(faded(c, 0.9) for c in _COLOURS)]
@@ -216,12 +217,14 @@ class StabilityPlane(View):
             self.note.show("Looking for stable cycles…")
             return
         point = self._pointer or [self.live.model[address] for address in self._axes.addresses]
-        where = ", ".join(
-            f"{a} = {v:.4g}" for a, v in zip(self._axes.addresses, point, strict=True)
-        )
+        where = self._spell(point)
         if not all(low <= v <= high for v, (low, high) in zip(point, self.plot.view, strict=True)):
             self.note.show(f"The marker, at {where}, is outside the view.")
             return
+        if (cells := len(self.result.x)) < _FINE:
+            axes = zip((self.result.x, self.result.y), point, strict=True)
+            centre = [values[np.abs(values - v).argmin()] for values, v in axes]
+            where = f"Nearest of {cells}×{cells} cells, {self._spell(centre)}"
         names = self.result.at(*point)
         found = "" if self.result.complete else " found"
         stable = " + ".join(names[:4]) + " + …" * (len(names) > 4) + " stable"
@@ -232,6 +235,9 @@ class StabilityPlane(View):
         if nearby := list(dict.fromkeys(curves))[:2]:
             facts.append("near " + " and ".join(nearby))
         self.note.show(f"{where}: {'; '.join(facts)}")
+
+    def _spell(self, point: Any) -> str:
+        return ", ".join(f"{a} = {v:.4g}" for a, v in zip(self._axes.addresses, point, strict=True))
 
     def settings(self) -> dict[str, Any]:
         x, y = self.spans

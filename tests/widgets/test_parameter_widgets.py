@@ -197,3 +197,26 @@ def test_a_diverging_model_is_a_normal_picture(shown):
 def test_bad_input(live, build, message):
     with pytest.raises(ValueError, match=message):
         build(live)
+
+
+def test_a_prompt_picture_gets_no_stand_in_unless_the_last_was_overtaken(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr(pace, "perf_counter", lambda: now[0])
+    promptness, expected = pace.Promptness(), []
+    for seconds in 0.1, 2, 0.2, None, 0.1:
+        expected.append(promptness.ask())
+        now[0] += seconds or 0
+        if seconds:
+            promptness.answer()
+    assert expected == [False, True, False, True, False]
+    model = pw.PLRNN.random(3)
+    found = stages(Scan(model, "h[1]", (0, 1), 1), 1, first_pace(model), prompt=True)
+    assert [stage and stage.quality for stage in found][:2] == [None, "rough"]
+
+
+def test_a_coarse_plane_says_which_cell_it_describes():
+    model = pw.examples.skew_tent(-0.99).replace(a_l=0.15)
+    plane = pw.StabilityPlane(model, ("a_l", 0, 1), ("a_r", -2.2, 0), resolution=5)
+    plane.wait()
+    assert plane.note.text.startswith("Nearest of 5×5 cells, a_l = 0.1, a_r = -1.1: RL stable")
+    plane.close()
