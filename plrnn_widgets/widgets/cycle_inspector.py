@@ -67,6 +67,8 @@ class CycleInspector(View):
         if self.budget <= 0:
             raise ValueError(f"budget must be positive, got {budget}")
         self.rows: list[Cycle] = []
+        self._count: int | None = None  # of the cycles on show, unless a search has just begun
+        self._remark = ""  # on "Search more", at the end of the note
         self._followed: Cycle | None = self.live.highlighted  # kept while it does not exist
         self._highlight: Cycle | None = None  # what this widget last put on the LiveModel
 
@@ -126,9 +128,10 @@ class CycleInspector(View):
         """Search again on four times the budget."""
         with SCREEN:
             self.budget *= 4
-            self._search([self.budget])
-            self._more.disabled = True
-            self.note.show(f"{self.note.text} Searching further…")
+            summary = self.note.text.removesuffix(self._remark)
+            self._search([self.budget], before=self._count)
+            self._more.disabled, self._remark = True, " Searching further…"
+            self.note.show(summary + self._remark)
 
     def settings(self) -> dict[str, Any]:
         return {
@@ -143,7 +146,9 @@ class CycleInspector(View):
             if (ours := getattr(self, "_highlight", None)) and self.live.highlighted is ours:
                 self.live.highlighted = None  # nothing would keep it up to date
 
-    def _search(self, budgets: Sequence[float] = ()) -> None:
+    def _search(self, budgets: Sequence[float] = (), before: int | None = None) -> None:
+        """`before` is the number of cycles that a further search hopes to exceed."""
+        self._count = None
         model, max_period = require_model(self.live.model), self.max_period.value
         budgets = budgets or [*(b for b in _FIRST_BUDGETS if b < self.budget), self.budget]
         earlier = [cycle for cycle in (self._followed, *self.rows) if cycle is not None]
@@ -162,10 +167,13 @@ class CycleInspector(View):
                 if cycles.complete or (cycles.finished and not model.piecewise_linear):
                     return
 
-        self.request(job, self._show)
+        self.request(job, lambda cycles: self._show(cycles, before))
 
-    def _show(self, cycles: Cycles) -> None:
-        self.result = cycles
+    def _show(self, cycles: Cycles, before: int | None) -> None:
+        self.result, self._count, self._remark = cycles, len(cycles), ""
+        if before is not None:
+            gain = f"{len(cycles) - before:,}" if len(cycles) > before else "no"
+            self._remark = f" A further search (budget {self.budget:g}) found {gain} more."
         self._follow(self._followed)
 
     def _follow(self, cycle: Cycle | None) -> None:
@@ -206,7 +214,7 @@ class CycleInspector(View):
             self.triangle.show(self.rows, places, chosen)
         self._squares.children = [self.circle.canvas, self.triangle.canvas][: 1 + planar]
         pinned = " ◇ is off the scale." * bool(len(self.circle.pinned.mark.x))
-        self.note.show(_summary(cycles, self.rows, self.stable_only.value) + pinned)
+        self.note.show(_summary(cycles, self.rows, self.stable_only.value) + pinned + self._remark)
 
 
 class _Chart:

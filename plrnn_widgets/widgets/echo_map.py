@@ -51,6 +51,7 @@ class IndexMap(W.VBox):
         self._ranges: dict[str, Range] = {}
         self._drawn_for: Any = None
         self.scan: EchoScan | None = None
+        self._coarseness = ""
         chosen = [axis if isinstance(axis, str) else axis[0] for axis in axes]
         small = (name for name, value in experiment.parameters.items() if np.size(value) <= 16)
         offered = [address for name in small for address in experiment.addresses(name)]
@@ -59,7 +60,7 @@ class IndexMap(W.VBox):
             W.Dropdown(options=options, value=value, description=name, layout={"max_width": "48%"})
             for name, value in zip("xy", chosen, strict=True)
         )
-        self.canvas, self.note = view.canvas("", "", 295), Note()
+        self.canvas, self.note = view.canvas("", "", 295), Note(lines=2)
         self._raster, self._ring = self.canvas.raster(), self.canvas.points(size=90, filled=False)
         super().__init__([controls(self.x, self.y), self.canvas, self.note])
         self.canvas.on_click(self.click)
@@ -94,16 +95,21 @@ class IndexMap(W.VBox):
         seconds = _seconds_per_cell(experiment, names, options["steps"], options["starts"])
         cells = len(x.values) * len(y.values)
 
-        def job() -> Iterator[EchoScan | None]:
+        def job() -> Iterator[tuple[EchoScan | None, str]]:
             strides = _strides(cells * seconds)
             if cells * seconds > _FIRST_SECONDS * strides[0] ** 2:
-                yield None  # too costly for a quick map: take the old one down, and let others draw
+                yield None, ""  # no quick map: take the old one down, and let others draw
                 rest(0.1)
             for stride in strides:
                 across, up = ((a.address, _every(a.values, stride)) for a in (x, y))
-                yield echo_index_scan(experiment.system, experiment.shift, across, up, **options)
+                scan = echo_index_scan(experiment.system, experiment.shift, across, up, **options)
+                yield scan, _coarseness(scan, len(x.values), len(y.values), stride != strides[-1])
 
-        self._view.request(job, lambda scan: self._draw(scan, names, *limits), "map")
+        def draw(found: tuple[EchoScan | None, str]) -> None:
+            scan, self._coarseness = found
+            self._draw(scan, names, *limits)
+
+        self._view.request(job, draw, "map")
 
     def pause(self) -> None:
         """Stop working while the map is hidden."""
@@ -145,12 +151,21 @@ class IndexMap(W.VBox):
 
     def _describe(self, point: tuple[float, float] | None) -> None:
         if point is None or (scan := self.scan) is None:
-            self.note.show("Click a cell to load its input." if self.scan else "Scanning…")
-            return
-        row, column = _nearest(scan.y, point[1]), _nearest(scan.x, point[0])
-        index = scan.index[row, column]
-        verdict = f"index {index}" if index else scan.reason(row, column).partition(":")[0]
-        self.note.show(f"({scan.x[column]:.4g}, {scan.y[row]:.4g}): {verdict}")
+            text = "Click a cell to load its input." if self.scan else "Scanning…"
+        else:
+            row, column = _nearest(scan.y, point[1]), _nearest(scan.x, point[0])
+            index = scan.index[row, column]
+            verdict = f"index {index}" if index else scan.reason(row, column).partition(":")[0]
+            text = f"({scan.x[column]:.4g}, {scan.y[row]:.4g}): {verdict}"
+        self.note.show(f"{self._coarseness}\n{text}".strip())
+
+
+def _coarseness(scan: EchoScan, columns: int, rows: int, refining: bool) -> str:
+    """How much of the full grid a scan holds. Nothing needs saying if it is all there."""
+    if scan.index.shape == (rows, columns):
+        return ""
+    cells = f"{len(scan.x)}×{len(scan.y)} of {columns}×{rows} cells"
+    return f"Coarse: {cells}{', refining…' if refining else '.'}"
 
 
 def _nearest(values: Floats, targets: Any) -> Any:

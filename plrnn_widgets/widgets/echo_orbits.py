@@ -31,6 +31,7 @@ class TimePlots(W.VBox):
         )
         self.orbits = view.canvas("step", "z", 235)
         self.count = view.canvas("step", "clusters", 130, log_y=True)
+        self.count.set_view((0, 1), (0.75, 65))  # until there is a run; the default ticks overlap
         self._strip, self._orbits = self.orbits.raster(), self.orbits.curves(width=1.2)
         self._window, self._count = self.count.raster(), self.count.curves(width=2)
         self._cursors = [plot.curves(INK, 1, "dashed") for plot in (self.orbits, self.count)]

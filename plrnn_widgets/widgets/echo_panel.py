@@ -213,7 +213,7 @@ class EchoIndexPanel(View):
         steps, starts, seed = self.steps, self.starts, self.seed
         self._show_controls()
         self.cancel("extremes")
-        self._show_extremes({})
+        self._show_extremes({}, complete=False)
 
         def job() -> Iterator[Run]:
             if word:
@@ -229,15 +229,17 @@ class EchoIndexPanel(View):
         """On a channel of its own, so that a long solve never holds up the next picture."""
         system, shift, typed = self._experiment.system, self.shift, self.word
 
-        def job() -> Iterator[dict[str, PeriodicEchoIndex]]:
+        def job() -> Iterator[tuple[dict[str, PeriodicEchoIndex], bool]]:
             found: dict[str, PeriodicEchoIndex] = {}
-            yield found
+            yield found, False
             rest(0.1)
             words = [read_symbols("word", typed)] if typed else shift.extreme_words()
             for word in [word for word in words if len(word) <= MAX_WORD][:_MOST_WORDS]:
-                yield (found := found | {spell(word): periodic_echo_index(system, word)})
+                found = found | {spell(word): periodic_echo_index(system, word)}
+                yield found, False
+            yield found, True
 
-        self.request(job, self._show_extremes, "extremes")
+        self.request(job, lambda found: self._show_extremes(*found), "extremes")
 
     def _refresh_page(self) -> None:
         page = self._pages.page
@@ -258,16 +260,18 @@ class EchoIndexPanel(View):
         if run.complete:
             self._find_extremes()
 
-    def _show_extremes(self, extremes: dict[str, PeriodicEchoIndex]) -> None:
+    def _show_extremes(self, extremes: dict[str, PeriodicEchoIndex], complete: bool) -> None:
         self.extremes = extremes
         indices = {word: result.index for word, result in self.extremes.items()}
-        listed = ",\u2003".join(f"{_raised(w)} → {index or 'none'}" for w, index in indices.items())
+        entries = [f"{_raised(word)} → {index or 'none'}" for word, index in indices.items()]
+        listed = ",\u2003".join(entries if complete else [*entries, "…"])
+        listed = (listed or "they are too long to solve") + "." * complete
         if self.word:
             allowed = self.shift.contains(self.word, periodic=True)
-            text = f"Index when repeated for ever: {listed or '…'}. "
+            text = f"Index when repeated for ever: {listed} "
             text += f"Its runs are {'within' if allowed else 'outside'} the shift's limits."
         else:
-            text = f"Index of the extreme periodic words: {listed or '…'}."
+            text = f"Index of the extreme periodic words: {listed}"
             if any(index and index < (self.result.index or 0) for index in indices.values()):
                 text += " A longer sample may lose a response."
         self.periodic_note.show(text)

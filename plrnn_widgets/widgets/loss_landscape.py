@@ -11,6 +11,7 @@ from plrnn_widgets.dynamics.curves import BifurcationCurves
 from plrnn_widgets.dynamics.regions import MAX_PERIOD
 from plrnn_widgets.models.addresses import cell_centres, read_plane
 from plrnn_widgets.models.base import Model, require_model
+from plrnn_widgets.results import counted
 from plrnn_widgets.training import Landscape, Trainer, TrainingRun
 from plrnn_widgets.training.forcing import read_interval, read_strength
 from plrnn_widgets.training.landscape import LossPlane
@@ -77,6 +78,7 @@ class LossLandscape(View):
         self.curves: BifurcationCurves | None = None
         self._scale: list[Key] = []
         self.descents: list[TrainingRun] = []
+        self._descending = False
         self._scanned: Model | None = None
 
         self.alpha = Slider(read_strength(teacher_forcing), 0, 1, description="α")
@@ -159,20 +161,30 @@ class LossLandscape(View):
 
             def draw(run: TrainingRun) -> None:
                 self.descents = [*earlier, run]
+                self._descending = True
                 self._show_descents()
                 self.live.model = run.model
+                if run.status != "paused":
+                    self._end_descent()
 
             self.request(job, draw, "descent")
 
     def clear(self) -> None:
         """Forget the descents."""
         with SCREEN:
-            self.cancel("descent")
+            self._end_descent()
             self.descents = []
             self._show_descents()
 
-    def _moved(self, x: float, y: float) -> None:
+    def _end_descent(self) -> None:
+        """Stop descending, and let the section sharpen."""
         self.cancel("descent")
+        if self._descending:
+            self._descending = False
+            self._request_section()
+
+    def _moved(self, x: float, y: float) -> None:
+        self._end_descent()
         self.live.set(dict(zip(self.addresses, (x, y), strict=True)))
 
     def _model_changed(self) -> None:
@@ -218,11 +230,14 @@ class LossLandscape(View):
         plane, (across, up), alpha = self._plane, self.choosers.spans, self.alpha.value
         x, y = (self.live.model[address] for address in self.addresses)
         self._cut.show([[[across[1], y], [across[2], y]]])
+        descending = self._descending
 
         def job() -> Iterator[tuple[list[Landscape], int | None]]:
             for count, steps in stages(plane, self._resolution, axes=1):
                 line = cell_centres(*across[1:], count), np.array([y])
                 yield [plane.landscape(*line, a, steps) for a in sorted({0.0, alpha})], steps
+                if descending and steps is not None:
+                    return  # the next frame brings a preview again, so anything finer would blink
 
         def draw(found: tuple[list[Landscape], int | None]) -> None:
             cuts, steps = found
@@ -272,13 +287,13 @@ class LossLandscape(View):
         elif not self.descents:
             self.note.show("Click to start a descent. Drag the marker to set the model.")
         elif (run := self.descents[-1]).status == "diverged":
-            self.note.show(
-                f"The descent overflowed after {len(run.losses)} updates. Try a larger α."
-            )
+            updates = counted(len(run.losses), "update")
+            self.note.show(f"The descent overflowed after {updates}. Try a larger α.")
         elif not len(run.losses):
             self.note.show("Descending…")
         else:
-            fall = f"from {run.losses[0]:.3g} to {run.losses[-1]:.3g} in {len(run.losses)} updates"
+            updates = counted(len(run.losses), "update")
+            fall = f"from {run.losses[0]:.3g} to {run.losses[-1]:.3g} in {updates}"
             self.note.show(f"Descent at α = {run.forcing[0]:g}: the loss went {fall}.")
 
     def settings(self) -> dict[str, Any]:

@@ -63,6 +63,7 @@ class ScyfiStepper(View):
         self.arrange(controls(self._next, self.solve), self.plot, self.note)
         self.start_at(start)
         self.plot.on_click(lambda x, y: self.start_at([x, y]))
+        self.plot.on_view(self._draw)
         self.watch(self.solve, self._draw)
         self.watch(self.live, lambda: self.start_at(self.start), "model")
 
@@ -83,14 +84,16 @@ class ScyfiStepper(View):
 
     def _show(self, found: tuple[Model, ScyfiTrace]) -> None:
         self._model, self.result = found
-        self._borders.show(list(borders(self._model, Plane.of_units(2), *self.plot.view)))
         with self.quietly():
             self.solve.value, self.solve.max = 1, len(self.result)
         self._draw()
 
     def _draw(self) -> None:
+        if self.result is None:
+            return
         trace, count, form = self.result, self.solve.value, self._model.form
         xlim, ylim = self.plot.view
+        self._borders.show(list(borders(self._model, Plane.of_units(2), xlim, ylim)))
         inside = _region(form, trace.patterns[count - 1, 0], xlim, ylim)
         self._region.show(inside, [UNDECIDED, faded(_REGION)], xlim, ylim)
         points, last = trace.points[:count, 0], count == len(trace)
@@ -113,6 +116,9 @@ class ScyfiStepper(View):
             "singular": "has no single solution, so the walk ends.",
             "gave up": f"{found} The walk has used up its solves.",
         }[trace.outcome if last else None]
+        low, high = np.transpose([xlim, ylim])
+        if ((points[-1] < low) | (points[-1] > high)).any():
+            verdict += " The point is outside the view: scroll to zoom, drag to pan."
         self.note.show(f"Solve {count}: region {trace.itineraries[count - 1]} {verdict}")
 
 

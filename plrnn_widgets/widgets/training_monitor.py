@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from plrnn_widgets.checks import Floats, whole_number
 from plrnn_widgets.dynamics.plane import unit_name
 from plrnn_widgets.dynamics.regions import MAX_PERIOD
+from plrnn_widgets.results import counted
 from plrnn_widgets.training import Trainer, TrainingEvents, TrainingRun
 from plrnn_widgets.training.parameters import Frozen
 from plrnn_widgets.training.settings import Settings
@@ -316,6 +317,9 @@ class TrainingMonitor(View):
             state = f"Training: {len(run.losses):,} of {run.settings['updates']:,} updates."
         else:
             state = "Press Start to train." if self._untouched(self._entry) else run.message
+            if len(run.losses) and self._entry.analysed is not run:
+                snapshots = counted(len(run.snapshot_updates), "snapshot")
+                state += f" Computing the full bifurcation diagram from {snapshots}…"
         self.note.show(
             f"{state} {coincidences(self.events)}\n{surroundings(run, self.events, update)}"
         )

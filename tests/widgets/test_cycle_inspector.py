@@ -116,3 +116,36 @@ def test_the_stepper_shades_the_cells_of_the_region(model):
     for pattern in patterns[::150, ::150].reshape(9, -1):
         shaded = _region(model.form, pattern, (-3, 3), (-3, 3))
         assert (shaded == (patterns == pattern).all(axis=-1)).all()
+
+
+def test_a_further_search_says_what_it_found():
+    inspector = pw.CycleInspector(pw.examples.lozi(), 30, budget=0.01)
+    inspector.wait()
+    before = len(inspector.result)
+    inspector.search_more()
+    inspector.wait()
+    assert inspector.note.text.endswith(f"found {len(inspector.result) - before:,} more.")
+    inspector.live.model = pw.examples.fixed_point_and_three_cycle()
+    inspector.max_period.value = 3
+    inspector.wait()
+    assert "further" not in inspector.note.text
+    for budget in 0.16, 0.64:
+        inspector.search_more()
+        inspector.wait()
+        assert inspector.note.text.endswith(
+            f"it. A further search (budget {budget}) found no more."
+        )
+    inspector.close()
+
+
+def test_the_stepper_zooms_out_to_a_solve_outside_the_view():
+    model = pw.PlanarMap(0.5, -0.5, 0, 0, 0, 0.5, 1.5, 1)
+    stepper = ScyfiStepper(model, start=[-1, 0], xlim=(-2, 2))
+    stepper.wait()
+    assert "outside the view" in stepper.note.text
+    stepper.plot.zoom(0.25)
+    assert "outside the view" not in stepper.note.text
+    assert stepper._region.mark.x.tolist() == [-8, 8]
+    assert np.nanmax(stepper._borders.mark.y) >= 12
+    assert eval(stepper.code(), {"pw": pw}).plot.view == ((-8, 8), (-12, 12))
+    stepper.close()

@@ -190,3 +190,41 @@ def test_the_map_and_the_sliders_use_the_same_names(show):
     canvas = panel.map.canvas
     assert names == [canvas.x_axis.label, canvas.y_axis.label] == ["min 0s", "p₁"]
     assert names == [panel.map.x.label, panel.map.y.label]
+
+
+def texts_of(note):
+    texts = []
+    note.observe(lambda _: texts.append(note.text), "value")
+    return texts
+
+
+@pytest.mark.parametrize(
+    ("strides", "last"), [([13, 4], "Coarse: 10×10 of 40×40 cells.\n"), ([13, 1], "")]
+)
+def test_a_coarse_map_counts_its_cells(show, monkeypatch, strides, last):
+    panel = show(tab="Map", steps=20)
+    texts = texts_of(panel.map.note)
+    monkeypatch.setattr("plrnn_widgets.widgets.echo_map._strides", lambda seconds: strides)
+    panel.set(seed=1)
+    panel.wait()
+    hint = "Click a cell to load its input."
+    assert texts[-2:] == [f"Coarse: 3×3 of 40×40 cells, refining…\n{hint}", last + hint]
+    panel.map._describe((5, 5))
+    assert panel.map.note.text.startswith(f"{last}(")
+
+
+def test_the_list_of_words_is_open_until_it_is_complete(show):
+    panel = show()
+    texts = texts_of(panel.periodic_note)
+    panel.set(seed=1)
+    panel.wait()
+    assert texts[0] == "Index of the extreme periodic words: …"
+    assert [(text.count("→"), text[-1]) for text in texts[1:]] == [
+        *((count, "…") for count in range(1, 5)),
+        (4, "."),
+    ]
+
+
+def test_the_clusters_axis_has_few_ticks_before_the_first_result(show, monkeypatch):
+    monkeypatch.setattr(pw.EchoIndexPanel, "_draw", lambda panel, run: None)
+    assert show().over_time.count.y_axis.tick_values.tolist() == [1, 10]

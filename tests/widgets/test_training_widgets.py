@@ -173,3 +173,33 @@ def test_bad_data_are_refused_at_once_and_closing_leaves_nothing(widget):
     view.wait()
     view.close()
     assert set(_instances) <= before
+
+
+def test_the_monitor_says_that_it_is_computing_the_diagram():
+    monitor, texts = pw.TrainingMonitor(TENT, TENT_DATA + 0.1, updates=20), []
+    monitor.note.observe(lambda _: texts.append(monitor.note.text), "value")
+    monitor.start()
+    monitor.wait()
+    assert any("20 updates. Computing the full bifurcation diagram" in text for text in texts)
+    assert "Computing" not in monitor.note.text
+
+
+def test_a_previewed_cut_sharpens_only_once_the_descent_ends(monkeypatch):
+    model, data = pw.PLRNN.random(60), np.sin(np.arange(8000) / 5)
+    axes = ("A[0]", 0, 1), ("h[0]", -1, 1)
+    view = pw.LossLandscape(
+        model, data, *axes, 0.3, max_period=0, resolution=4, descent={"updates": 3}
+    )
+    view.wait()
+    previews, notes = [], []
+
+    def let_the_cut_finish(seconds):
+        view._runners["section"].wait()
+        previews.append("preview" in view.section_plot.legend[-1].text)
+        notes.append(view.note.text)
+
+    monkeypatch.setattr("plrnn_widgets.widgets.loss_landscape.rest", let_the_cut_finish)
+    view.descend(0.5, 0)
+    view.wait()
+    assert previews == [True, True, False]
+    assert notes[0].endswith("in 1 update.")
