@@ -54,12 +54,16 @@ def product(matrix):
 
 
 @np.errstate(all="ignore")
-def network_in_numpy(model, side):
-    form, z = model.form, np.pad(grid(side), ((0, 0), (0, model.size - 2)))
+def iterate_in_numpy(model, z, steps):
+    form = model.form
     A, W1, W2 = map(product, form[:3])
-    for _ in range(500):
+    for _ in range(steps):
         arguments = W2(z) + form.h2
         z = A(z) + W1(np.tanh(arguments) if form.smooth else np.maximum(arguments, 0)) + form.h1
+
+
+def network_in_numpy(model, side):
+    iterate_in_numpy(model, np.pad(grid(side), ((0, 0), (0, model.size - 2))), 500)
 
 
 def spectrum_in_numpy(model, steps):
@@ -118,12 +122,26 @@ def orbit_diagrams():
         lambda: PEER.bifurcation_diagram(start, 1, values, 1200, others, transient_time=1000)
     )
     job = "Orbit diagram, 1000 values × 1200 steps"
-    ours = best_time(lambda: pw.orbit_diagram(model, "a_r", values), 20)
+    ours = best_time(lambda: pw.orbit_diagram(model, "a_r", values), 100)
     compare(f"{job}, with all attractors and exponents", ours, "pynamicalsys", theirs, 10)
-    ours = best_time(lambda: pw.orbit_diagram(model, "a_r", values, starts=[start]), 20)
+    ours = best_time(lambda: pw.orbit_diagram(model, "a_r", values, starts=[start]), 100)
     compare(f"{job}, from the peer's one start", ours, "pynamicalsys", theirs, 10)
     network = pw.ShallowPLRNN.random(3, 50)
-    report(f"{job}, {network!r}", best_time(lambda: pw.orbit_diagram(network, "h1[0]", values), 2))
+    ours = best_time(lambda: pw.orbit_diagram(network, "h1[0]", values), 2)
+    theirs = once(lambda: iterate_in_numpy(network, np.zeros((3000, 3)), 1200))
+    compare(f"{job}, {network!r}", ours, "NumPy, iterating 3 starts", theirs)
+
+
+def single_orbits():
+    for model in (
+        pw.PLRNN.random(20),
+        pw.EchoStateNetwork.random(100),
+        pw.EchoStateNetwork.random(500),
+    ):
+        start = np.full((1, model.size), 0.1)
+        ours = best_time(lambda m=model, z=start: m.orbit(z, 2000))
+        theirs = best_time(lambda m=model, z=start: iterate_in_numpy(m, z, 2000))
+        compare(f"One orbit of 2000 steps, {model!r}", ours, "NumPy", theirs)
 
 
 def spectra():
@@ -150,5 +168,6 @@ def the_rest():
 if __name__ == "__main__":
     basins()
     orbit_diagrams()
+    single_orbits()
     spectra()
     the_rest()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from timing import header
 
-# Scripts that time jobs beside peers and targets, then those that print a table over the zoo.
+# Scripts that time jobs beside peers and targets, then those that print their own table.
 COMPARISONS = {
     "browser": "In the browser",
     "startup": "From import to the first picture",
@@ -19,6 +19,7 @@ COMPARISONS = {
 }
 SURVEYS = {
     "widgets": "First response on one core: to a new model / to the slowest interaction",
+    "growth": "At ten times the usual size",
     "surface --cold": "Every function, on two cores",
     "surface --one-core": "Every function, on one core",
 }

@@ -16,6 +16,10 @@ WIDGETS = {
     "`BifurcationDiagram`": f"pw.BifurcationDiagram({PLANAR})",
     "`CycleInspector`": f"pw.CycleInspector({PLANAR})",
     "`LossLandscape`": f"pw.LossLandscape({PLANAR}, {PLANAR}.orbit([0, 0], 100))",
+    "`TrainingMonitor`": "pw.TrainingMonitor(pw.PLRNN.random(2), pw.examples.cycle_data())",
+    "`ScyfiStepper`": f"pw.ScyfiStepper({PLANAR})",
+    "`ParameterSliders`": f"pw.ParameterSliders({PLANAR})",
+    "`explore`, 20 units": "pw.explore(pw.PLRNN.random(20))",
 }
 SCRIPT = """
 import os, time

@@ -13,7 +13,7 @@ from concurrent.futures import CancelledError
 from pathlib import Path
 
 if "--one-core" in sys.argv:
-    os.sched_setaffinity(0, {0})
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 
 import numpy as np
 from numba.core.event import install_recorder

@@ -9,7 +9,7 @@ import statistics
 import sys
 import time
 
-os.sched_setaffinity(0, {0})
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 
 import ipywidgets as W  # noqa: E402
 import numpy as np  # noqa: E402
@@ -32,6 +32,7 @@ WIDGETS = {
     "EchoIndexPanel": lambda s: pw.EchoIndexPanel(s.system),
     "LossLandscape": lambda s: pw.LossLandscape(s.model, s.data),
     "TrainingMonitor": lambda s: pw.TrainingMonitor(s.model, s.data, updates=50),
+    "explore": lambda s: pw.explore(s.model),
 }
 requested, drawn = [], []
 
