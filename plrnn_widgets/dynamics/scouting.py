@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from plrnn_widgets.checks import Floats, frozen
+from plrnn_widgets.checks import Floats, Integers, frozen
 from plrnn_widgets.dynamics.attractor import Attractor
 from plrnn_widgets.dynamics.cycle import Cycle, Patterns
 from plrnn_widgets.dynamics.flock import DIVERGED, UNDECIDED, Flock
@@ -18,6 +18,9 @@ from plrnn_widgets.parallel import slices
 
 _NEUTRAL_GROWTH = 8.0  # over a whole sample, a log stretch below this is bounded, not exponential
 _WORK_PER_LEG = 3_000_000
+_GLANCE = 96  # steps
+_FARTHER = 2.0  # how many times farther from a set than from its own past an orbit has left it
+_ROLL_CALLS = 8  # looks at whether the orbits that left a set have come back
 
 
 Found = tuple[Attractor, int | None]  # and the known trap that its orbits enter, if any
@@ -48,32 +51,61 @@ def _packed(patterns: Patterns) -> tuple[bytes, int]:
     return text, len(text) // len(patterns)
 
 
+def _away(tails: Floats, home: Floats) -> Integers:
+    """The orbits in `tails` (steps, n, M) that keep nearer to their own past than to `home`."""
+    away, steps, centre = np.arange(tails.shape[1]), len(tails), home[0]
+    home = home - centre
+    squares = np.einsum("ij,ij->i", home, home)
+    for time in range(steps - 1, steps * 5 // 8, -(steps // 12)):
+        states = tails[time, away] - centre
+        gaps = tails[: steps // 2].take(away, axis=1) - tails[time, away]
+        to_past = np.einsum("tij,tij->ti", gaps, gaps).min(axis=0)
+        to_home = (squares - 2 * states @ home.T).min(axis=1) + (states**2).sum(axis=1)
+        if not len(away := away[to_home > _FARTHER**2 * to_past]):
+            break
+    return away
+
+
 class Scout:
     """Follows single orbits for long enough to name their attractor and to trap it."""
 
-    def __init__(self, flock: Flock, scale: float, known: list[Attractor]) -> None:
+    def __init__(self, flock: Flock, scale: float, known: list[Attractor], max_steps: int) -> None:
         self._flock, self._model, self._scale = flock, flock.model, scale
         self._generator = np.random.default_rng(0)
         self._solved: dict[bytes, Cycle | None] = {}
         self._trapped = [attractor.cycle for attractor in known if attractor.cycle is not None]
         self._affordable = int(np.clip(4e7 // flock.cost, 2048, 32768))
+        self._wait = min(max_steps, max(5 * self._affordable, max_steps // 3))
 
     def identify(self, state: Floats, age: int, traps: Traps) -> Found | None:
         """The attractor that `state` is on, and which of `traps` belongs to it too, if any does.
 
         Older states get a longer look; at `age` 0 it is a glance for short cycles only.
         """
-        length = min(max(2 * age, 8192), self._affordable) if age else 96
-        if (orbit := self._settled_orbit(state, length)) is None:
+        length = min(max(2 * age, 8192), self._affordable) if age else _GLANCE
+        return self._look(state, length, traps, waited=self._model.size <= 2)
+
+    def _look(
+        self, state: Floats, length: int, traps: Traps, waited: bool, moved: bool = False
+    ) -> Found | None:
+        """Judge `length` steps of an orbit. One that is aperiodic may be a long transient: it is
+        followed further unless it has `waited`, and given up for an escort that leaves it for
+        good unless it has `moved` in that way before."""
+        if (settled := self._settled_orbit(state, length)) is None:
             return None
+        (before, orbit), glance = settled, length == _GLANCE
         word = self._repeated_word(orbit)
         cycle = (word is not None and self._cycle_with(word)) or self._cycle_by_return(orbit, 1e-9)
         if cycle is None:
-            if not age:
+            if glance:
                 return None
-            if not self._drifts(orbit):
-                return self._aperiodic(orbit, traps)
-            return self._slow_cycle(orbit) if word is None else None  # else it is passing through
+            if self._drifts(orbit):  # with a word, it is passing through
+                return self._slow_cycle(orbit) if word is None else None
+            if waited:
+                return self._aperiodic(orbit, traps, None if moved else before)
+            stops = traps if self._affordable <= 8192 else None  # too costly to widen a trap for
+            later = self._advanced(orbit[-1:], max(self._wait - 2 * length, 0), stops)
+            return self._look(later[0], length, traps, waited=True) if len(later) else None
         if cycle.stable:
             return self._periodic(cycle)
         size = max(self._scale, np.abs(cycle.points).max())
@@ -81,16 +113,33 @@ class Scout:
             return None
         if cycle.on_border and self._attracts_from_one_side(cycle, size):
             return self._periodic(cycle)
-        return self._after_collapse(state, length, traps) if age else None
+        return None if glance else self._after_collapse(state, length, traps)
 
-    def _settled_orbit(self, state: Floats, length: int) -> Floats | None:
-        """An orbit from beside `state`, after a transient, or None if it diverges."""
+    def _settled_orbit(self, state: Floats, length: int) -> tuple[Floats, Floats] | None:
+        """The end of a transient from beside `state` and the orbit after it, unless it diverges."""
         parts = [self._nudged(state[None])[None]]
         for leg in slices(length * 3 // 2, max(128, _WORK_PER_LEG // self._flock.cost)):
             parts.append(self._model.orbit(parts[-1][-1], leg.stop - leg.start)[1:])
             if not np.abs(parts[-1][-length:]).max() <= self._flock.bound:
                 return None
-        return np.concatenate(parts)[-length:, 0]
+        states = np.concatenate(parts)[:, 0]
+        return states[-length - min(length // 4, 1024) : -length], states[-length:]
+
+    def _advanced(self, states: Floats, steps: int, traps: Traps | None = None) -> Floats:
+        """Where those of `states` (n, M) that neither diverge nor are trapped are after `steps`."""
+        states = states.copy()
+        fates, _ = self._flock.follow(states, steps, traps or Traps.none(self._model.size))
+        return states[fates == UNDECIDED]
+
+    def _deserter(self, tails: Floats, home: Floats) -> Floats | None:
+        """The last state of an orbit in `tails` that has left `home` and does not come back."""
+        for _ in range(_ROLL_CALLS):
+            if not len(states := tails[-1, _away(tails, home)[:3]]):
+                return None
+            if not len(states := self._advanced(states, self._wait // _ROLL_CALLS)):
+                return None
+            tails = self._model.orbit(states, len(tails) - 1)
+        return next(iter(tails[-1, _away(tails, home)]), None)
 
     def _attracts_from_one_side(self, cycle: Cycle, size: float) -> bool:
         """Whether some of the orbits that start beside the cycle stay near it and converge."""
@@ -107,8 +156,8 @@ class Scout:
         if self._model.form.smooth or not len(h2):
             return None
         flock = Flock(ShallowPLRNN(DETUNING * A, DETUNING * W1, W2, h1, h2), self._flock.bound)
-        scout = Scout(flock, self._scale, [])
-        orbit = scout._settled_orbit(state, length)
+        scout = Scout(flock, self._scale, [], self._wait)
+        _, orbit = scout._settled_orbit(state, length) or (None, None)
         found = orbit is not None and not self._drifts(orbit) and scout._aperiodic(orbit, traps)
         if not found or found[0].kind != "chaotic":
             return None
@@ -162,8 +211,11 @@ class Scout:
         points = cycle.points
         return Attractor(self._model, points, "periodic", exponent, cycle, trap, points), None
 
-    def _aperiodic(self, orbit: Floats, traps: Traps) -> Found | None:
-        """Accept an orbit without drift from whose surroundings no other orbit leaves."""
+    def _aperiodic(self, orbit: Floats, traps: Traps, before: Floats | None = None) -> Found | None:
+        """Accept an orbit without drift from whose surroundings no other orbit leaves.
+
+        If one leaves the states just `before` the orbit for good, look where that went instead.
+        """
         model, length = self._model, len(orbit)
         steps = min(length, 6000)
         spectrum = lyapunov_spectrum(model, orbit[0], steps, count=min(model.size, 3))
@@ -177,10 +229,14 @@ class Scout:
 
         count = 32 if self._affordable > 8192 else 12
         escorts = self._nudged(orbit[:: length // count][:count])
-        fates, _ = self._flock.follow(escorts, length // (2 if count == 32 else 4), traps)
+        starts, journey = escorts.copy(), length // (2 if count == 32 else 4)
+        fates, _ = self._flock.follow(escorts, journey, traps)
         entered = np.unique(fates[fates != UNDECIDED]).tolist()
         if DIVERGED in entered or (traps.patience[entered] == 1).any():
             return None
+        if entered:  # a trapped escort is not moved to where it was caught
+            escorts = starts
+            self._flock.follow(escorts, journey, Traps.none(model.size))
         tails = self._model.orbit(escorts, length // count)
         if not np.abs(tails).max() <= self._flock.bound:
             return None
@@ -189,6 +245,8 @@ class Scout:
             tail = self._model.orbit(tails[-1:, gaps.min(axis=0).argmin()], length // 8)[:, 0]
             if (cycle := self._cycle_by_return(tail, 1e-9)) and cycle.stable:
                 return self._periodic(cycle)
+        if before is not None and (deserter := self._deserter(tails, before)) is not None:
+            return self._look(deserter, length, traps, waited=True, moved=True)
 
         cloud = np.concatenate([orbit, tails.reshape(-1, model.size)])
         trap = cloud_trap(cloud)

@@ -45,7 +45,7 @@ class Survey:
         scale = natural_scale(model) or reach or 1.0
         sizes = [scale, reach, *(np.abs(each.points).max() for each in self.attractors)]
         self._flock = Flock(model, min(1e8 * float(max(sizes)), _OVERFLOW))
-        self._scout = Scout(self._flock, scale, self.attractors)
+        self._scout = Scout(self._flock, scale, self.attractors, self.horizon)
         self._first_leg, self._latest = _FIRST_LEG, 0
         self._traps = self._all_traps()
 

@@ -126,7 +126,8 @@ def cloud_trap(cloud: Floats) -> Traps:
 
     The grid is the finest on which most of the sample would be caught by the rest of it.
     """
-    cloud = cloud[np.argsort(np.arange(len(cloud)) // 256 % 2, kind="stable")]  # two fair halves
+    order = np.argsort(np.arange(len(cloud)) // 256 % 2, kind="stable")  # two fair halves
+    cloud = cloud.take(order, axis=0)
     directions, half = _directions(cloud[:: 1 + len(cloud) // 1024]), len(cloud) // 2
     held_out = np.arange(half, len(cloud), 1 + half // 512)
     finest = _frame(cloud, directions, 256)
@@ -150,7 +151,7 @@ def cloud_trap(cloud: Floats) -> Traps:
     cells[occupied] = np.arange(len(occupied))
     padding = (high - low) / 4 + relative * extent / math.sqrt(len(low))
     box, patience = np.array([low - padding, high + padding]), 3 + min(int(30 * relative), 13)
-    centres, radii = cloud[owners[occupied]], np.full(len(occupied), relative * extent)
+    centres, radii = cloud.take(owners[occupied], 0), np.full(len(occupied), relative * extent)
     return _one_trap(finest / 2**shift, box, patience, cells.reshape(side, side), centres, radii)
 
 

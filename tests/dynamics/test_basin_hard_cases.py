@@ -151,6 +151,30 @@ def test_a_long_chaotic_transient_is_no_attractor():
     assert basins.shares == 1
 
 
+@pytest.mark.parametrize("leak", [1e-3, 2e-4, 5e-5])
+def test_chaos_that_leaks_into_other_chaos_is_no_attractor(leak):
+    corners = [-1, -0.6, -0.2, -0.1, -1e-6, 0, 0.5, 1]
+    model = broken_line(corners, [-0.95, -0.25, -0.95, -0.5, -0.5, 0, 1 + leak, 0])
+    found = find_attractors(model, np.random.default_rng(0).uniform(0, 1, 64), max_steps=400_000)
+    assert kinds(found) == ["chaotic"]
+    assert found.shares == 1
+    assert found[0].cloud.max() < 0
+    assert found[0].lyapunov == pytest.approx(np.log(1.75))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_network_is_sampled_after_its_chaotic_transient(seed):
+    # Orbits wander for thousands of steps with an exponent of 0.035 before they reach a ring.
+    model = pw.EchoStateNetwork.random(100, spectral_radius=1.5)
+    ring = model.orbit(np.full(100, 0.1), 80_000)[-2000:]
+    plane = pw.Plane.of_principal_components(ring)
+    found = find_attractors(model, 16, seed=seed)
+    assert kinds(found) == ["chaotic"]
+    assert found.shares > 0.8
+    assert 0.002 < found[0].lyapunov < 0.008
+    assert np.linalg.norm(found[0].cloud @ plane.directions.T, axis=1).min() > 4
+
+
 @pytest.mark.parametrize(
     "model",
     [
