@@ -155,7 +155,8 @@ def multiply(
     while first < last:
         sums = _load_tile(rows, first) if add else _empty_tile(rows)
         for column in range(source, end):
-            sums = _add_outer(sums, panels, at, 1, rows, column)
+            if lane_count(rows) > 1 or as_numbers(rows)[column]:  # skips a lone lane's silent units
+                sums = _add_outer(sums, panels, at, 1, rows, column)
             at += _height(rows)
         if rectify:
             sums = _rectified(sums)
