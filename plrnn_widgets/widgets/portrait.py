@@ -195,8 +195,9 @@ class PhasePortrait(View):
         self._scene, ladder, prompt = scene, self._ladder, self._promptness.ask()
         known = self._accepted and self._accepted.cycles
         self.cancel("overlays")
-        self.request(lambda: develop(scene, self.max_period, ladder, known), self._accept)
-        self.request(lambda: glimpse(scene, prompt), self._draw, "glimpse")
+        with SCREEN:  # or a quick picture could cancel the glimpse before it is asked for
+            self.request(lambda: develop(scene, self.max_period, ladder, known), self._accept)
+            self.request(lambda: glimpse(scene, prompt), self._draw, "glimpse")
 
     def _accept(self, scene: Scene) -> None:
         self.cancel("glimpse")

@@ -1,4 +1,5 @@
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -174,3 +175,16 @@ def test_bad_arguments_are_refused_at_once(options, message):
 def test_the_picture_does_not_depend_on_the_scale(scale):
     portrait = ready(pw.examples.skew_tent().replace(h=scale))
     np.testing.assert_allclose(marked(portrait.picture.stable)[:, 0] / scale, [6 / 7, -5 / 7])
+
+
+def test_a_glimpse_never_replaces_the_real_picture(monkeypatch):
+    ready(pw.examples.skew_tent()).close()  # compiled, so that the picture wins the race
+    request = pw.PhasePortrait.request
+
+    def delayed(view, job, draw, channel="main"):
+        time.sleep(0.3 * (channel == "glimpse"))
+        request(view, job, draw, channel)
+
+    monkeypatch.setattr(pw.PhasePortrait, "request", delayed)
+    portrait = ready(pw.examples.skew_tent())
+    assert portrait.result.names == ["2-cycle RL"]
