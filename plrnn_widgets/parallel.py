@@ -82,7 +82,7 @@ def progress(label: str | None, total: int | None) -> Iterator[Callable[[int], A
             elif time.monotonic() > due:  # in a notebook even a hidden bar takes milliseconds
                 from tqdm.auto import tqdm
 
-                bar = tqdm(desc=label, total=total, initial=done, leave=False)
+                bar = tqdm(desc=label, total=total, initial=done, leave=False, disable=False)
 
     try:
         yield advance
