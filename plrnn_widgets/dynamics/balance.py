@@ -27,10 +27,10 @@ class Balanced(NamedTuple):
     def of(cls, form: Form, inputs: Floats | None = None) -> "Balanced":
         A, W1, W2, h1, h2 = form[:5]
         h1 = h1[None] if inputs is None else h1 + inputs @ form.C.T
-        scale = _power_of_two(_typical_state(form, np.abs(h1).max(axis=0)))
+        scale = power_of_two(_typical_state(form, np.abs(h1).max(axis=0)))
         W2 = W2 * scale
         reach = np.abs(W2).max(axis=1)
-        hidden = _power_of_two(np.where(reach > 0, reach, np.abs(h2)))[:, None]
+        hidden = power_of_two(np.where(reach > 0, reach, np.abs(h2)))[:, None]
         W2 = W2 / hidden
         At, W1t = (A * scale).T / scale, W1.T * hidden / scale
         return cls(At.copy(), W1t.copy(), W2, W2.T.copy(), h1 / scale, h2 / hidden[:, 0], scale)
@@ -48,7 +48,7 @@ class Balanced(NamedTuple):
         return 1e-9 * (step + product) * period + 1e-9 * (solution - product)
 
 
-def _power_of_two(values: Floats) -> Floats:
+def power_of_two(values: Floats) -> Floats:
     return np.ldexp(0.5, np.frexp(values)[1])
 
 

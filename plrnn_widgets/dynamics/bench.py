@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats, Integers
-from plrnn_widgets.dynamics.balance import Balanced
+from plrnn_widgets.dynamics.balance import Balanced, power_of_two
 from plrnn_widgets.dynamics.cycle import Patterns
 from plrnn_widgets.dynamics.families import Family
 from plrnn_widgets.dynamics.itineraries import Scratch
@@ -39,7 +39,7 @@ class Bench(NamedTuple):
         form = family.form_of(inside)
         scale = Balanced.of(form).scale
         reach = np.abs(form.W2 * scale).max(axis=1, initial=0)
-        reach = np.ldexp(0.5, np.frexp(reach)[1])[:, None]
+        reach = power_of_two(reach)[:, None]
         A, W1, W2, h1, h2 = family.terms
         At, W1t, W2 = (A * scale).mT / scale, W1.mT * reach / scale, W2 * scale / reach
         arrays = At, W1t, W2, W2.mT, h1[:, None] / scale, h2 / reach[:, 0], W1t.mT

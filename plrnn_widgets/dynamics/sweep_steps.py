@@ -12,9 +12,8 @@ import numpy as np
 from plrnn_widgets.checks import Floats
 from plrnn_widgets.jit import kernel
 from plrnn_widgets.lanes import QUAD, load, store, where_positive, zeros
-from plrnn_widgets.models.panels import Panels, add_varying, finish_step
-from plrnn_widgets.models.stepping import tanh
-from plrnn_widgets.models.tiles import LANES, multiply
+from plrnn_widgets.models.panels import Panels, step_panels
+from plrnn_widgets.models.tiles import LANES
 
 Row = tuple[float, float, float, float, float]
 
@@ -65,24 +64,6 @@ def _transfer(groups: Floats, states: Floats, inward: bool) -> None:
                 there[i] = here[i] = here[i] if inward else there[i]
 
 
-@kernel(fastmath={"contract"}, _nrt=False)
-def _activate(panels: Panels, measured: int) -> None:
-    """Apply φ in the groups of states, and φ' in the `measured` groups of tangents behind them."""
-    groups, first, count = panels.groups, LANES * panels.first_hidden, LANES * panels.hidden
-    for group in range(len(groups) - measured):
-        hidden, change = groups[group, first:], groups[group + measured, first:]
-        if panels.smooth:
-            for i in range(count):
-                hidden[i] = tanh(hidden[i])
-            for i in range(count if measured else 0):
-                change[i] *= 1 - hidden[i] ** 2
-        else:
-            for i in range(count if measured else 0):
-                change[i] = change[i] if hidden[i] > 0 else 0.0
-            for i in range(count):
-                hidden[i] = 0.0 if hidden[i] < 0 else hidden[i]
-
-
 @kernel
 def run_panels(
     panels: Panels, values: Floats, states: Floats, steps: int, history: Floats, probes: Floats,
@@ -97,10 +78,7 @@ def run_panels(
     inward, outward = np.bool_(True), np.bool_(False)  # literals would each be compiled
     _transfer(groups, states, inward)
     for t in range(1, steps + 1):
-        multiply(panels.inner, groups, panels.first_hidden, panels.lists)
-        add_varying(panels, groups, panels.first_hidden, panels.first_output)
-        _activate(panels, measured)
-        finish_step(panels, groups)
+        step_panels(panels, groups, measured)
         due = measured and t % STRIDE == 0
         if len(history) or due or t == steps:
             _transfer(groups, states, outward)

@@ -69,17 +69,25 @@ def _blocks(form: Form) -> tuple[list[tuple[int, Floats]], list[tuple[int, Float
 
 
 @kernel(fastmath={"contract"}, _nrt=False)
-def step_panels(panels: Panels, groups: Floats) -> None:
-    """Advance z in every lane of `groups`, whose constant, inputs and factors are in place."""
+def step_panels(panels: Panels, groups: Floats, tangents: int = 0) -> None:
+    """Advance z in every lane of `groups`, whose constant, inputs and factors are in place.
+
+    With `tangents`, so many groups of states are followed by as many of their tangent vectors.
+    """
     multiply(panels.inner, groups, panels.first_hidden, panels.lists)
-    add_varying(panels, groups, panels.first_hidden, panels.first_output)
-    for group in range(len(groups)):
-        hidden = groups[group, LANES * panels.first_hidden :]
+    _add_varying(panels, groups, panels.first_hidden, panels.first_output)
+    first, count = LANES * panels.first_hidden, LANES * panels.hidden
+    for group in range(len(groups) - tangents):
+        hidden, change = groups[group, first:], groups[group + tangents, first:]
         if panels.smooth:
-            for i in range(LANES * panels.hidden):
+            for i in range(count):
                 hidden[i] = tanh(hidden[i])
+            for i in range(count if tangents else 0):
+                change[i] *= 1 - hidden[i] ** 2
         else:
-            for i in range(LANES * panels.hidden):
+            for i in range(count if tangents else 0):
+                change[i] = change[i] if hidden[i] > 0 else 0.0
+            for i in range(count):
                 hidden[i] = 0.0 if hidden[i] < 0 else hidden[i]
     finish_step(panels, groups)
 
@@ -88,7 +96,7 @@ def step_panels(panels: Panels, groups: Floats) -> None:
 def finish_step(panels: Panels, groups: Floats) -> None:
     """Replace z by the next state, once φ is in place."""
     multiply(panels.outer, groups, panels.first_output, panels.lists)
-    add_varying(panels, groups, panels.first_output, panels.first_factor)
+    _add_varying(panels, groups, panels.first_output, panels.first_factor)
     for group in range(len(groups)):
         state, following = groups[group], groups[group, LANES * panels.first_output :]
         for i in range(LANES * panels.size):
@@ -96,7 +104,7 @@ def finish_step(panels: Panels, groups: Floats) -> None:
 
 
 @kernel(fastmath={"contract"}, _nrt=False)
-def add_varying(panels: Panels, groups: Floats, first: int, last: int) -> None:
+def _add_varying(panels: Panels, groups: Floats, first: int, last: int) -> None:
     """Add the slopes' part of a layer, which lies in the signals from `first` to `last`."""
     for term in range(len(panels.slopes)):
         signals, slope = panels.varying[term], panels.slopes[term]
