@@ -56,7 +56,7 @@ def warm(work, patience=PATIENCE):
     """The best of up to twenty calls in half a second, not counting one that compiles."""
     with install_recorder("numba:compile") as compiled:
         seconds, result = timed(work, patience)
-    if compiled.buffer:
+    if compiled.buffer or 0.25 < seconds < 3:  # kernels may have been read from the cache
         seconds, result = timed(work, patience)
     repeats = min(int(0.5 / seconds), 20)
     return min([seconds, *(timed(work, patience)[0] for _ in range(repeats))]), result

@@ -115,6 +115,11 @@ class SlowPoints(Result):
         return point_frame(self.points).assign(speed=self.speeds)
 
 
+def default_starts(form: Form) -> int:
+    hidden, size = form.W2.shape
+    return int(np.clip(4e7 // (size**2 * (size + hidden)), 2, 128))
+
+
 def slow_points(model: Model | Form, starts: int | None = None, seed: int = 0) -> SlowPoints:
     """Where orbits linger without stopping: the ghosts of fixed points that a bifurcation removed.
 
@@ -127,8 +132,7 @@ def slow_points(model: Model | Form, starts: int | None = None, seed: int = 0) -
     (array([[-0.437 ,  0.7334]]), array([0.0197]))
     """
     form = form_of(model)
-    hidden, size = form.W2.shape
-    affordable = int(np.clip(4e7 // (size**2 * (size + hidden)), 2, 128))
+    size, affordable = len(form.h1), default_starts(form)
     starts = affordable if starts is None else whole_number("starts", starts, 1, 100_000)
     generator = np.random.default_rng(whole_number("seed", seed, 0))
     points, unit = generator.uniform(-1, 1, (starts, size)), 1.0
