@@ -96,10 +96,12 @@ def spread(
     blocks: Iterable[Block],
     label: str | None = None,
     executor: Executor | None = None,
+    threads: bool = True,
 ) -> list[Value]:
     """`[work(block) for block in blocks]` on all threads, or on `executor`, which must pickle both.
 
-    A block should take a few milliseconds: that is how long an interrupt waits.
+    A block should take a few milliseconds: that is how long an interrupt waits. Blocks that are
+    mostly Python only fight for the GIL, and are quicker without `threads`.
     """
     blocks = list(blocks)
     if len(blocks) == 1 and executor is None:
@@ -107,7 +109,7 @@ def spread(
         return [work(blocks[0])]
     with progress(label, len(blocks)) as advance:
         if executor is None:
-            return _on_threads(work, blocks, advance)
+            return _on_threads(work, blocks, advance, thread_count() if threads else 1)
         values = []
         for value in executor.map(work, blocks):
             checkpoint()
@@ -117,7 +119,7 @@ def spread(
 
 
 def _on_threads(
-    work: Callable[[Block], Value], blocks: list[Block], advance: Callable[[int], Any]
+    work: Callable[[Block], Value], blocks: list[Block], advance: Callable[[int], Any], count: int
 ) -> list[Value]:
     """The caller works too and never waits for a helper to start, so calls can nest."""
     values: list[Any] = [None] * len(blocks)
@@ -138,7 +140,7 @@ def _on_threads(
 
     helpers = [
         _pool(os.getpid()).submit(contextvars.copy_context().run, drain)
-        for _ in range(min(thread_count(), len(blocks)) - 1)
+        for _ in range(min(count, len(blocks)) - 1)
     ]
     try:
         drain()
