@@ -18,14 +18,14 @@ from plrnn_widgets.checks import Floats
 from plrnn_widgets.dynamics.bench import attract
 from plrnn_widgets.dynamics.cycle import Patterns
 from plrnn_widgets.dynamics.families import Family
-from plrnn_widgets.dynamics.one_border import NEUTRAL
+from plrnn_widgets.dynamics.normal_form import SLACK
 from plrnn_widgets.dynamics.pieces import Pieces
 from plrnn_widgets.dynamics.shooting import Shots, shoot_all
+from plrnn_widgets.dynamics.word_forms import VIRTUAL
 from plrnn_widgets.parallel import checkpoint, slices
 
 Mask = NDArray[np.bool_]
 
-VIRTUAL = -1  # the state of a cycle that does not exist
 NO_EVENT, DTB, DFB, CB, FIRST_BCB = range(-1, 4)  # the order of the functions
 KINDS = ("DTB", "DFB", "CB", "BCB")
 
@@ -199,7 +199,7 @@ def seconds_per_value(family: Family, period: int) -> float:
     return 2e-6 + 2e-7 * size**2 + 1.5e-9 * size**3 + products
 
 
-def flushed(values: Any, tolerance: Any = NEUTRAL) -> Floats:
+def flushed(values: Any, tolerance: Any = SLACK) -> Floats:
     """Zero for what is zero but for rounding."""
     return np.where(np.abs(values) <= tolerance, 0.0, values)
 
@@ -266,7 +266,7 @@ class MatrixConditions(Conditions):
     def state(self) -> NDArray[np.int64]:
         states = np.full(self.shape, VIRTUAL)
         if self.exists.any():
-            states[self.exists] = (np.abs(self.multipliers_at(self.exists)) >= 1 - NEUTRAL).sum(-1)
+            states[self.exists] = (np.abs(self.multipliers_at(self.exists)) >= 1 - SLACK).sum(-1)
         return states
 
 

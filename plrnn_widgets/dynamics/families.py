@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +13,9 @@ from plrnn_widgets.models.base import Model
 from plrnn_widgets.models.form import Form
 
 
-def has_one_border(form: "Form | Family") -> bool:
+def has_one_border(form: Form) -> bool:
     """Whether it is a map of the line or the plane with two linear pieces."""
-    size, hidden = (form.terms if isinstance(form, Family) else form).W1.shape[-2:]
+    size, hidden = form.W1.shape
     return size <= 2 and hidden == 1 and not form.smooth
 
 
@@ -27,16 +29,17 @@ class Forms(NamedTuple):
     h2: Any
 
 
-class Family(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Family:
     """Forms that are affine in each parameter: the sum of `terms[i]` times monomial i.
 
     Bit j of i says whether parameter j is a factor, so a plane has the monomials 1, x, y, xy.
     """
 
-    terms: Forms
-    used: Forms  # for each array, the terms after the first that are not zero
-    input_terms: tuple[Floats, ...]  # those of C and C2
+    table: Floats  # a row for each monomial, with the entries of all the arrays end to end
+    shapes: tuple[tuple[int, ...], ...]  # of those arrays
     smooth: bool
+    one_border: bool
     addresses: tuple[str, ...] = ()
     origin: float = 0.0  # from which the values count
 
@@ -61,53 +64,56 @@ class Family(NamedTuple):
         cls, corners: list[Form], steps: list[float], addresses: tuple[str, ...] = (),
         origin: float = 0.0,
     ) -> "Family":  # fmt: skip
-        flat = np.concatenate([array for form in corners for array in form[:7]], axis=None)
+        flat = np.concatenate([array.ravel() for form in corners for array in form[:7]])
         for j, step in enumerate(steps):
             pairs = flat.reshape(-1, 2, len(flat) // len(corners) << j)
-            pairs[:, 1] = (pairs[:, 1] - pairs[:, 0]) / step
-        table, terms, used, start = flat.reshape(len(corners), -1), [], [], 0
-        for array in corners[0][:7]:
-            part, start = table[:, start : start + array.size], start + array.size
-            terms.append(part.reshape(len(table), *array.shape))
-            used.append(tuple(i for i in range(1, len(table)) if np.count_nonzero(part[i])))
-        inputs, smooth = tuple(terms[5:]), corners[0].smooth
-        return cls(Forms(*terms[:5]), Forms(*used[:5]), inputs, smooth, addresses, origin)
+            slopes = pairs[:, 1]
+            slopes -= pairs[:, 0]
+            slopes /= step
+        form, table = corners[0], flat.reshape(len(corners), -1)
+        shapes = tuple([array.shape for array in form[:7]])
+        return cls(table, shapes, form.smooth, has_one_border(form), addresses, origin)
 
     @property
     def size(self) -> int:
-        return self.terms.h1.shape[1]
+        return self.shapes[1][0]
 
     @property
     def hidden(self) -> int:
-        return self.terms.h2.shape[1]
+        return self.shapes[1][1]
 
-    @property
-    def one_border(self) -> bool:
-        return has_one_border(self)
+    @cached_property
+    def terms(self) -> Forms:
+        return Forms(*self._arrays()[:5])
+
+    @cached_property
+    def used(self) -> Forms:
+        """For each array, the terms after the first that are not zero."""
+        later = range(1, len(self.table))
+        return Forms(*(tuple(i for i in later if np.count_nonzero(t[i])) for t in self.terms))
 
     def term(self, i: int) -> Form:
         """The coefficients of monomial i, with those of the inputs."""
-        A, W1, W2, h1, h2, C, C2 = (array[i] for array in (*self.terms, *self.input_terms))
+        A, W1, W2, h1, h2, C, C2 = (array[i] for array in self._arrays())
         return Form.of(A, W1, W2, h1, h2, C, C2, self.smooth)
+
+    def _arrays(self) -> list[Floats]:
+        arrays, end = [], 0
+        for shape in self.shapes:
+            start, end = end, end + math.prod(shape)
+            arrays.append(self.table[:, start:end].reshape(len(self.table), *shape))
+        return arrays
 
     def monomials(self, *values: Any) -> Floats:
         """For arrays of values that broadcast, one for each parameter: a row for each entry."""
-        table = np.empty((*np.broadcast(0, *values).shape, len(self.terms.A)))
-        with np.errstate(over="ignore"):
-            for i in range(table.shape[-1]):
-                table[..., i] = self._monomial(values, i)
-        return table.reshape(-1, table.shape[-1])
-
-    def entries(self, *values: Any) -> list[Any]:
-        """The forms entry by entry, if they are small. One that does not vary is a plain number."""
-        entries: list[Any] = []
-        for terms, used in zip(self.terms, self.used, strict=True):
-            for column in terms.reshape(len(terms), -1).T.tolist():
-                entries.append(column[0])
-                for i in used:
-                    if column[i]:
-                        entries[-1] = entries[-1] + column[i] * self._monomial(values, i)
-        return entries
+        table = np.empty((*np.broadcast(0, *values).shape, len(self.table)))
+        table[..., 0] = 1
+        for j, value in enumerate(values):
+            table[..., 1 << j] = value = value - self.origin if self.origin else value
+            for i in range(1, 1 << j):
+                with np.errstate(over="ignore"):
+                    table[..., (1 << j) + i] = table[..., i] * value
+        return table.reshape(-1, len(self.table))
 
     def form(self, *values: float) -> Form:
         return self.form_of(self.monomials(*values)[0])
@@ -116,8 +122,6 @@ class Family(NamedTuple):
         pairs = zip(self.terms, self.used, strict=True)
         return Form.of(*(sum((monomials[i] * t[i] for i in used), t[0]) for t, used in pairs))
 
-    def _monomial(self, values: tuple[Any, ...], i: int) -> Any:
-        factors = [
-            v - self.origin if self.origin else v for j, v in enumerate(values) if i >> j & 1
-        ]
-        return math.prod(factors[1:], start=factors[0]) if factors else 1.0
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the views of the table, which would be sent as copies."""
+        return {name: value for name, value in vars(self).items() if name != "terms"}

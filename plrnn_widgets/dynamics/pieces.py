@@ -10,7 +10,7 @@ import numpy as np
 from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.dynamics.cycle import Patterns
 from plrnn_widgets.dynamics.families import Family
-from plrnn_widgets.dynamics.one_border import NEUTRAL
+from plrnn_widgets.dynamics.normal_form import SLACK
 from plrnn_widgets.dynamics.shooting import Shots, shoot_all
 from plrnn_widgets.jit import kernel
 from plrnn_widgets.parallel import checkpoint, slices
@@ -77,7 +77,7 @@ class Pieces:
             np.empty((len(rows), *self.patterns.shape)),
             np.empty(self.family.hidden),
         )
-        factors = np.where(at_plus_one == 0, NEUTRAL, at_plus_one)
+        factors = np.where(at_plus_one == 0, SLACK, at_plus_one)
         _fill_arguments(
             borders, monomials[rows].take(own, 1), shots.points[rows], factors, numerators, noise
         )

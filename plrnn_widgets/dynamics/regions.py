@@ -20,6 +20,7 @@ from plrnn_widgets.checks import (
 )
 from plrnn_widgets.dynamics.cycle import name_of
 from plrnn_widgets.dynamics.families import Family
+from plrnn_widgets.dynamics.normal_form import TILE
 from plrnn_widgets.dynamics.one_border import EVERY_WORD_UP_TO, scan_words
 from plrnn_widgets.dynamics.tracing import Seed, Tracer
 from plrnn_widgets.dynamics.words import Key, every_word, in_order, key_of, patterns_of, read_word
@@ -201,7 +202,7 @@ def _scan_every_word(
     family: Family, x: Floats, y: Floats, max_period: int, executor: Executor | None
 ) -> dict[Key, Runs]:
     words = every_word(max_period)
-    rows = max(1, _WORD_TESTS_PER_BLOCK // (max(len(x), 64) * (len(words) + 10)))
+    rows = TILE * max(1, _WORD_TESTS_PER_BLOCK // (TILE * max(len(x), 64) * (len(words) + 10)))
     scan = partial(scan_words, family, x, y, max_period)
     table = np.concatenate(spread(scan, slices(len(y), rows), "stability regions", executor))
     return {words[w]: table[table[:, 0] == w, 1:] for w in set(table[:, 0].tolist())}

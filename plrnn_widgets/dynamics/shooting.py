@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from plrnn_widgets.checks import Floats
 from plrnn_widgets.dynamics.itineraries import probe
 from plrnn_widgets.dynamics.lapack import dgemm, dgesv
-from plrnn_widgets.dynamics.one_border import NEUTRAL
+from plrnn_widgets.dynamics.normal_form import SLACK
 from plrnn_widgets.jit import kernel
 
 _SMALL = 6  # up to this size, calling BLAS and LAPACK costs more than the work
@@ -89,7 +89,7 @@ def _shoot_all(
         for i in range(size if sign else 0):
             points[n, 0, i] = system[size, i]
             squares += system[size + 1, i] * system[size + 1, i]
-        at_plus_one[n] = sign / np.sqrt(squares + 1e-300) if squares < NEUTRAL**-2 else 0.0
+        at_plus_one[n] = sign / np.sqrt(squares + 1e-300) if squares < SLACK**-2 else 0.0
 
         extent = miss = 0.0
         for t in range(period):

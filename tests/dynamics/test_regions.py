@@ -6,7 +6,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import plrnn_widgets as pw
-from plrnn_widgets.dynamics import contours
+from plrnn_widgets.dynamics import contours, one_border
+from plrnn_widgets.dynamics.families import Family
+from plrnn_widgets.dynamics.normal_form import tiled_normal_forms
 from plrnn_widgets.dynamics.words import every_word, patterns_of
 
 PLANE = ("a_l", -2, 2), ("a_r", -6, 2)
@@ -62,6 +64,30 @@ def test_the_scan_equals_the_closed_form_of_every_word():
     assert total.max() > 2
     assert_array_equal(regions.stable(3), regions.stable("RL²") | regions.stable("LRR"))
     assert regions.complete_up_to == 8
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_sieve_changes_no_pixel(seed, monkeypatch):
+    generator = np.random.default_rng(seed)
+    model = pw.PlanarMap(*generator.uniform(-1, 1, 8)).replace(a_r=-2)
+    x, y = (
+        generator.choice(model.parameter_names[1:], 2, replace=False) if seed % 2 else ("a_r", "c")
+    )
+    plane = (x, np.linspace(-3, 3, 181)), (y, generator.choice([-1, 1]) * np.linspace(-2, 1, 163))
+    sieved = pw.stability_regions(model, *plane, 9)
+    monkeypatch.setattr(one_border, "rule_out", lambda *_: None)
+    plain = pw.stability_regions(model, *plane, 9)
+    assert sieved.names == plain.names != ()
+    for key, runs in plain.runs.items():
+        assert_array_equal(sieved.runs[key], runs)
+
+
+def test_the_sieve_rules_most_words_out():
+    model, x, y = pw.examples.overlapping_cycles(), np.arange(64) / 256, np.arange(64) / 100 - 3
+    maps = tiled_normal_forms(Family.of(model, {"a_l": x, "a_r": y}), x, y)
+    excluded = np.zeros((len(every_word(8)), len(maps)), bool)
+    one_border.rule_out(maps, 8, excluded)
+    assert 0.9 < excluded.mean() < 1
 
 
 def test_the_overlap_of_figure_1a():
