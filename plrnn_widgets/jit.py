@@ -1,4 +1,4 @@
-"""The one decorator for numba kernels, with a disk cache that notices changed callees."""
+"""The decorators for numba kernels, with a disk cache that notices changed callees."""
 
 import contextlib
 import functools
@@ -45,3 +45,8 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
         compiled.enable_caching()
     settings["CACHE_DIR"] = users_folder
     return compiled
+
+
+def subroutine(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+    """A kernel that allocates nothing and that Python may not call, so it compiles sooner."""
+    return kernel(function, **{"_nrt": False, "no_cpython_wrapper": True} | options)

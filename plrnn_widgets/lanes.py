@@ -130,6 +130,26 @@ def load(typing: Any, rows: Any, index: Any) -> Any:
 
 
 @intrinsic
+def load_quad(typing: Any, vector: Any, index: Any) -> Any:
+    """`vector[index : index + QUAD]` as lanes."""
+
+    def generate(context: Any, builder: Any, *call: Any) -> Any:
+        first = row_pointer(context, builder, *call)
+        return builder.load(builder.bitcast(first, vector_type(QUAD).as_pointer()), align=8)
+
+    return Lanes(QUAD)(vector, index), generate
+
+
+@intrinsic
+def store_quad(typing: Any, vector: Any, index: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        first = row_pointer(context, builder, signature, arguments)
+        builder.store(arguments[2], builder.bitcast(first, arguments[2].type.as_pointer()), align=8)
+
+    return types.void(vector, index, value), generate
+
+
+@intrinsic
 def gather(typing: Any, vector: Any, index: Any, offsets: Any) -> Any:
     """`vector[index + offsets[0]]`, where `offsets` are rows of integers."""
     count = lanes_of(offsets)

@@ -4,7 +4,7 @@ import numpy as np
 
 from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.dynamics.orbit_rows import Rows
-from plrnn_widgets.jit import kernel
+from plrnn_widgets.jit import kernel, subroutine
 
 _JUMPS = (1, 2, 3, 4, 6, 9, 14, 21, 32, 48, 72)
 _MOST = 32  # a value with more orbits than this has a continuum of them
@@ -27,7 +27,7 @@ def carried_starts(rows: Rows, total: int) -> tuple[Integers, Floats]:
     return places[order], rows.states[ending[sources[order]]]
 
 
-@kernel(_nrt=False)
+@subroutine
 def _census(
     firsts: Integers, order: Integers, periods: Integers, ranges: Floats, place: int, period: int
 ) -> tuple[int, float]:

@@ -12,7 +12,7 @@ from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.dynamics.catalogue import Catalogue
 from plrnn_widgets.dynamics.cycle import Patterns
 from plrnn_widgets.dynamics.itineraries import Batch
-from plrnn_widgets.jit import kernel
+from plrnn_widgets.jit import kernel, subroutine
 
 # Borders are moved by this much towards "on", so that a cycle on one lies inside a single cell.
 _NUDGE = 1e-12
@@ -93,7 +93,7 @@ def _quadrants(units: Floats, size: int) -> Floats:
     return np.array([[origin, [s * e, -s * d, 0], [-t * b, t * a, 0]] for s, t in signs])
 
 
-@kernel(_nrt=False, no_cpython_wrapper=True)
+@subroutine
 def _may_hold_a_cycle(
     units: Floats,
     word: Patterns,

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.dynamics.sweeps import Sweep
-from plrnn_widgets.jit import kernel
+from plrnn_widgets.jit import kernel, subroutine
 
 CLEARLY_POSITIVE = 0.01  # an exponent
 
@@ -133,7 +133,7 @@ def _drop_repeats(
             j -= 1
 
 
-@kernel(_nrt=False)
+@subroutine
 def _meets(history: Floats, ranges: Floats, floor: float, i: int, j: int, period: int) -> bool:
     """Whether lane i ends on the cycle of lane j, or ever comes near it if it has no period."""
     steps = len(history)

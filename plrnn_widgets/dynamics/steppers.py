@@ -3,7 +3,7 @@
 import numpy as np
 
 from plrnn_widgets.checks import Floats
-from plrnn_widgets.jit import kernel
+from plrnn_widgets.jit import subroutine
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.models.form import Form
 from plrnn_widgets.models.panels import Panels
@@ -54,7 +54,7 @@ def narrow_weights(form: Form) -> Floats:
     return weights
 
 
-@kernel(fastmath={"contract"})
+@subroutine(fastmath={"contract"})
 def advance_planar(weights: Floats, signals: Floats, count: int, steps: int) -> None:
     """Step the first `count` columns of the rows x and y, with every weight in a register."""
     a, b, c, d, e = weights[0, 0], weights[0, 1], weights[0, 2], weights[0, 3], weights[0, 4]
@@ -68,7 +68,7 @@ def advance_planar(weights: Floats, signals: Floats, count: int, steps: int) -> 
             ys[i] = k + f * x + g * y + h * u + j * v
 
 
-@kernel(fastmath={"contract"})
+@subroutine(fastmath={"contract"})
 def advance_narrow(packed: Floats, signals: Floats, count: int, steps: int) -> None:
     """The same for the rows x, y and z, two hidden units at a time. Three more rows hold sums."""
     xs, ys, zs, us, vs, ws = signals[0], signals[1], signals[2], signals[3], signals[4], signals[5]
@@ -89,6 +89,6 @@ def advance_narrow(packed: Floats, signals: Floats, count: int, steps: int) -> N
             xs[i], ys[i], zs[i] = us[i], vs[i], ws[i]
 
 
-@kernel(forceinline=True)
+@subroutine(forceinline=True)
 def _seven(row: Floats) -> tuple[float, ...]:
     return row[0], row[1], row[2], row[3], row[4], row[5], row[6]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from plrnn_widgets.checks import Floats
-from plrnn_widgets.jit import kernel
+from plrnn_widgets.jit import kernel, subroutine
 from plrnn_widgets.lanes import QUAD, load, store, where_positive, zeros
 from plrnn_widgets.models.panels import Panels, step_panels
 from plrnn_widgets.models.tiles import LANES
@@ -43,7 +43,7 @@ def _renormalise(states: Floats, growth: Floats, last: bool) -> None:
         products[i] = 1.0
 
 
-@kernel(fastmath={"contract"}, forceinline=True)
+@subroutine(fastmath={"contract"}, forceinline=True)
 def _observe(states: Floats, probes: Floats, history: Floats, t: int) -> None:
     for probe in range(len(probes)):
         for i in range(history.shape[2]):
@@ -54,7 +54,7 @@ def _observe(states: Floats, probes: Floats, history: Floats, t: int) -> None:
                 history[t, probe, i] += weight * states[unit, i]
 
 
-@kernel(_nrt=False)
+@subroutine
 def _transfer(groups: Floats, states: Floats, inward: bool) -> None:
     """Copy the columns of `states` into the lanes of `groups`, or back."""
     for unit in range(len(states)):
@@ -89,12 +89,12 @@ def run_panels(
             _transfer(groups, states, inward)
 
 
-@kernel(forceinline=True)
+@subroutine(forceinline=True)
 def _row(weights: Floats, i: int) -> Row:
     return weights[i, 0], weights[i, 1], weights[i, 2], weights[i, 3], weights[i, 4]
 
 
-@kernel(fastmath={"contract"}, forceinline=True)
+@subroutine(fastmath={"contract"}, forceinline=True)
 def _row_at(base: Row, rate: Row, value: float) -> Row:
     return (
         base[0] + rate[0] * value, base[1] + rate[1] * value, base[2] + rate[2] * value,
@@ -102,12 +102,12 @@ def _row_at(base: Row, rate: Row, value: float) -> Row:
     )  # fmt: skip
 
 
-@kernel(forceinline=True)
+@subroutine(forceinline=True)
 def _slopes(row: Row, x: float, y: float) -> tuple[float, float]:
     return row[2] if x > 0 else row[0], row[3] if y > 0 else row[1]
 
 
-@kernel(fastmath={"contract"}, forceinline=True)
+@subroutine(fastmath={"contract"}, forceinline=True)
 def _planar_step(p: Row, q: Row, x: float, y: float) -> tuple[float, float]:
     (a, b), (c, d) = _slopes(p, x, y), _slopes(q, x, y)
     return p[4] + a * x + b * y, q[4] + c * x + d * y
@@ -149,12 +149,12 @@ def run_planar(
             _observe(states, probes, history, t)
 
 
-@kernel(forceinline=True)
+@subroutine(forceinline=True)
 def _weighted(weights: Any, x: Any, y: Any, z: Any, one: float) -> Any:
     return one * weights[3] + weights[0] * x + weights[1] * y + weights[2] * z
 
 
-@kernel(forceinline=True)
+@subroutine(forceinline=True)
 def _varied(weights: Floats, row: int, value: Any) -> Any:
     base, rate = weights[0, row], weights[1, row]
     return (
@@ -164,13 +164,13 @@ def _varied(weights: Floats, row: int, value: Any) -> Any:
     )  # fmt: skip
 
 
-@kernel(forceinline=True)
+@subroutine(forceinline=True)
 def _plus_unit(sums: Any, weights: Any, activity: Any) -> Any:
     u, v, w = sums
     return u + weights[4] * activity, v + weights[5] * activity, w + weights[6] * activity
 
 
-@kernel(_nrt=False, forceinline=True)
+@subroutine(forceinline=True)
 def _narrow_step(
     weights: Floats, varying: Any, values: Floats, rows: Floats, a: int, b: int, tangent: bool
 ) -> None:

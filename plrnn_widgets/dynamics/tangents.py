@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plrnn_widgets.checks import Floats, Integers
-from plrnn_widgets.jit import kernel
+from plrnn_widgets.jit import kernel, subroutine
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.models.panels import Panels, finish_step
 from plrnn_widgets.models.stepping import Wiring, step_point, tanh
@@ -55,7 +55,7 @@ def carry(
         _carry_on_panels(panels, z, inputs, vectors, gains)
 
 
-@kernel(fastmath={"contract"}, _nrt=False)
+@subroutine(fastmath={"contract"})
 def _carry_on_wires(
     wires: Wires, z: Floats, inputs: Floats, vectors: Floats, gains: Floats
 ) -> None:
@@ -90,7 +90,7 @@ def _carry_on_wires(
             vectors[i, unit] = tangents[unit, i]
 
 
-@kernel(fastmath={"contract"}, _nrt=False)
+@subroutine(fastmath={"contract"})
 def _carry_on_panels(
     panels: Panels, z: Floats, inputs: Floats, vectors: Floats, gains: Floats
 ) -> None:
@@ -105,7 +105,7 @@ def _carry_on_panels(
     for t in range(len(inputs)):
         for k in range(inputs.shape[1]):
             state[LANES * (size + 1 + k)] = inputs[t, k]
-        multiply(panels.inner, groups, first, panels.lists)
+        multiply(panels.inner, groups, first, panels.lists, panels.sums)
         for unit in range(len(gains)):
             gains[unit] = 0.0
             for i in range(1, 1 + len(vectors)):
@@ -124,7 +124,7 @@ def _carry_on_panels(
             target[unit] = lane[LANES * unit]
 
 
-@kernel(forceinline=True)
+@subroutine(forceinline=True)
 def _slope(activity: float, smooth: bool) -> float:
     return 1.0 - activity * activity if smooth else (1.0 if activity > 0.0 else 0.0)
 
@@ -159,7 +159,7 @@ def accumulate_growth(
     return stride
 
 
-@kernel(_nrt=False, forceinline=True)
+@subroutine(forceinline=True)
 def _copy(vectors: Floats, state: Floats, new_vectors: Floats, new_state: Floats) -> None:
     for unit in range(len(state)):
         new_state[unit] = state[unit]
@@ -168,7 +168,7 @@ def _copy(vectors: Floats, state: Floats, new_vectors: Floats, new_state: Floats
             new_vectors[i, unit] = vectors[i, unit]
 
 
-@kernel(fastmath={"contract", "reassoc"}, _nrt=False)
+@subroutine(fastmath={"contract", "reassoc"})
 def _orthonormalise(vectors: Floats, growth: Floats, stretches: Floats) -> float:
     """Modified Gram–Schmidt on the rows, with the log of each new length in `stretches`.
 

@@ -10,7 +10,7 @@ from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.dynamics.cycle import Cycle
 from plrnn_widgets.dynamics.plane import Plane
 from plrnn_widgets.dynamics.tangents import Wires, carrier, carry
-from plrnn_widgets.jit import kernel
+from plrnn_widgets.jit import kernel, subroutine
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.models.panels import Panels
 from plrnn_widgets.parallel import checkpoint
@@ -191,7 +191,7 @@ def _one_trap(
     )
 
 
-@kernel(fastmath={"contract"})
+@subroutine(fastmath={"contract"})
 def find_traps(
     traps: Traps, states: Floats, count: int, scratch: Floats, found: NDArray[np.int32]
 ) -> None:

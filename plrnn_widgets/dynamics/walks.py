@@ -15,7 +15,7 @@ from plrnn_widgets.dynamics.itineraries import (
     solve_at_once,
     standard_form,
 )
-from plrnn_widgets.jit import kernel
+from plrnn_widgets.jit import kernel, subroutine
 from plrnn_widgets.parallel import checkpoint
 
 WALKING, HIT, SINGULAR, SEEN, TIRED = range(5)
@@ -65,7 +65,7 @@ class Walker:
         return outcomes
 
 
-@kernel(_nrt=False)
+@subroutine
 def _is_new(
     patterns: NDArray[np.bool_], first: int, end: int, phases: int, seen: NDArray[np.uint64]
 ) -> bool:

@@ -8,6 +8,20 @@ from numpy.typing import NDArray
 from plrnn_widgets.checks import Floats, frozen
 
 
+def is_diagonal(matrix: Floats) -> bool:
+    square = matrix.shape[0] == matrix.shape[1]
+    return square and np.count_nonzero(matrix != 0) == np.count_nonzero(matrix.diagonal())
+
+
+def gated(left: Floats, gates: NDArray[Any], right: Floats) -> Floats:
+    """left diag(gates) right, for gates (..., L). A large diagonal factor costs no product."""
+    if len(right) > 32 and is_diagonal(right):
+        return left * (gates * right.diagonal())[..., None, :]
+    if len(right) > 32 and is_diagonal(left):
+        return (gates * left.diagonal())[..., None] * right
+    return (left * gates[..., None, :]) @ right
+
+
 class Form(NamedTuple):
     """z' = A z + W1 φ(W2 z + h2 + C2 s) + h1 + C s, with M states, L hidden units and K inputs.
 
@@ -58,8 +72,7 @@ class Form(NamedTuple):
 
     def piece(self, slopes: NDArray[Any]) -> tuple[Floats, Floats]:
         """(J, b) of the affine map z' = J z + b for on/off patterns of shape (..., L)."""
-        active = self.W1 * slopes[..., None, :]
-        return self.A + active @ self.W2, self.h1 + active @ self.h2
+        return self.A + gated(self.W1, slopes, self.W2), self.h1 + (slopes * self.h2) @ self.W1.T
 
     def jacobian(self, z: Floats) -> Floats:
         """A + W1 diag(φ') W2 at zero input, for states of shape (..., M)."""

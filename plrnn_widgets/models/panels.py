@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from plrnn_widgets.checks import Floats
-from plrnn_widgets.jit import kernel
+from plrnn_widgets.jit import kernel, subroutine
 from plrnn_widgets.lanes import lane_rows
 from plrnn_widgets.models.form import Form
 from plrnn_widgets.models.stepping import tanh
@@ -33,6 +33,7 @@ class Panels(NamedTuple):
     smooth: bool
     groups: Floats  # work space: the signals of four vectors in each row
     lists: Indices
+    sums: Floats
 
     @classmethod
     def of(cls, form: Form, vectors: int = 1, slopes: Sequence[Form] = ()) -> Self:
@@ -49,7 +50,7 @@ class Panels(NamedTuple):
         table = np.concatenate(terms)
         layers = Tiles.of(hidden, inner), Tiles.of(size, outer)
         varying = table[:, :3].astype(np.uint32), table[:, 3].copy()
-        panels = cls._make([*layers, *varying, size, hidden, *firsts, form.smooth, None, None])
+        panels = cls._make([*layers, *varying, size, hidden, *firsts, form.smooth, *[None] * 3])
         return panels.with_room(vectors)
 
     def with_room(self, vectors: int) -> Self:
@@ -57,7 +58,8 @@ class Panels(NamedTuple):
         count, width = -(-vectors // LANES), LANES * self.signals
         aligned = lane_rows(count * self.signals, LANES)
         lists = np.empty((GROUPS, self.first_output + 1), np.uint32)
-        return self._replace(groups=aligned.reshape(count, width), lists=lists)
+        sums = np.zeros((2, max(layer.by_column.shape[1] for layer in (self.inner, self.outer))))
+        return self._replace(groups=aligned.reshape(count, width), lists=lists, sums=sums)
 
 
 def _blocks(form: Form) -> tuple[list[tuple[int, Floats]], list[tuple[int, Floats]]]:
@@ -68,13 +70,13 @@ def _blocks(form: Form) -> tuple[list[tuple[int, Floats]], list[tuple[int, Float
     return inner, [*outer, (size + 1 + inputs, form.W1)]
 
 
-@kernel(fastmath={"contract"}, _nrt=False)
+@subroutine(fastmath={"contract"})
 def step_panels(panels: Panels, groups: Floats, tangents: int = 0) -> None:
     """Advance z in every lane of `groups`, whose constant, inputs and factors are in place.
 
     With `tangents`, so many groups of states are followed by as many of their tangent vectors.
     """
-    multiply(panels.inner, groups, panels.first_hidden, panels.lists)
+    multiply(panels.inner, groups, panels.first_hidden, panels.lists, panels.sums)
     _add_varying(panels, groups, panels.first_hidden, panels.first_output)
     first, count = LANES * panels.first_hidden, LANES * panels.hidden
     for group in range(len(groups) - tangents):
@@ -92,10 +94,10 @@ def step_panels(panels: Panels, groups: Floats, tangents: int = 0) -> None:
     finish_step(panels, groups)
 
 
-@kernel(_nrt=False)
+@subroutine
 def finish_step(panels: Panels, groups: Floats) -> None:
     """Replace z by the next state, once φ is in place."""
-    multiply(panels.outer, groups, panels.first_output, panels.lists)
+    multiply(panels.outer, groups, panels.first_output, panels.lists, panels.sums)
     _add_varying(panels, groups, panels.first_output, panels.first_factor)
     for group in range(len(groups)):
         state, following = groups[group], groups[group, LANES * panels.first_output :]
@@ -103,7 +105,7 @@ def finish_step(panels: Panels, groups: Floats) -> None:
             state[i] = following[i]
 
 
-@kernel(fastmath={"contract"}, _nrt=False)
+@subroutine(fastmath={"contract"})
 def _add_varying(panels: Panels, groups: Floats, first: int, last: int) -> None:
     """Add the slopes' part of a layer, which lies in the signals from `first` to `last`."""
     for term in range(len(panels.slopes)):
@@ -116,7 +118,7 @@ def _add_varying(panels: Panels, groups: Floats, first: int, last: int) -> None:
                     groups[group, row + i] += weight * groups[group, column + i]
 
 
-@kernel(_nrt=False)
+@subroutine
 def advance_panels(panels: Panels, states: Floats, count: int, steps: int) -> None:
     """Step the first `count` columns of `states` at zero input."""
     room = LANES * len(panels.groups)

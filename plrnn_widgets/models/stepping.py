@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats
-from plrnn_widgets.jit import kernel
+from plrnn_widgets.jit import kernel, subroutine
 from plrnn_widgets.models.form import Form
 
 
@@ -59,7 +59,7 @@ def tanh(x: float) -> float:
     return p / q
 
 
-@kernel(fastmath={"contract"}, forceinline=True)
+@subroutine(fastmath={"contract"}, forceinline=True)
 def step_point(wiring: Wiring, signals: Floats) -> None:
     """Advance z in `signals = [z, s, φ, z']` by one step. φ is left as it was at the old z."""
     row_starts, columns, weights, biases, size, inputs, hidden, smooth = wiring
@@ -75,7 +75,7 @@ def step_point(wiring: Wiring, signals: Floats) -> None:
         signals[unit] = signals[first + np.uint64(hidden) + unit]
 
 
-@kernel(fastmath={"contract"})
+@subroutine(fastmath={"contract"})
 def step_block(wiring: Wiring, signals: Floats, count: int) -> None:
     """`step_point` on the first `count` columns of `signals`, with the columns innermost."""
     row_starts, columns, weights, biases, size, inputs, hidden, smooth = wiring
@@ -120,6 +120,31 @@ def fill_orbits(wiring: Wiring, signals: Floats, inputs: Floats, orbits: Floats)
             step_point(wiring, signals)
             for unit in range(wiring.size):
                 orbits[t + 1, start, unit] = signals[unit]
+
+
+@kernel(fastmath={"contract", "reassoc"}, _nrt=False)
+def fill_wide_orbits(
+    inner: Floats, outer: Floats, signals: Floats, inputs: Floats, orbits: Floats
+) -> None:
+    """`fill_orbits` along the hidden ReLUs, for rows [W2 h2]ᵀ and [W1 A C h1] over `signals`."""
+    size, hidden = len(outer), inner.shape[1]
+    for start in range(orbits.shape[1]):
+        for t in range(len(inputs)):
+            for unit in range(hidden):
+                signals[unit] = inner[size, unit]
+            for j in range(size):
+                signals[hidden + j] = entry = orbits[t, start, j]
+                for unit in range(hidden):
+                    signals[unit] += entry * inner[j, unit]
+            for unit in range(hidden):
+                signals[unit] = 0.0 if signals[unit] < 0 else signals[unit]
+            for k in range(inputs.shape[1]):
+                signals[hidden + size + k] = inputs[t, k]
+            for i in range(size):
+                total = 0.0
+                for j in range(len(signals)):
+                    total += outer[i, j] * signals[j]
+                orbits[t + 1, start, i] = total
 
 
 @kernel

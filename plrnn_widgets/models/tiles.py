@@ -3,7 +3,6 @@
 Unlike BLAS, this packs a matrix once, skips the zeros on both sides, and starts no threads.
 """
 
-import itertools
 from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
@@ -14,8 +13,16 @@ from numba.core import cgutils
 from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats
-from plrnn_widgets.jit import kernel
-from plrnn_widgets.lanes import CONTRACT, QUAD, intrinsic, repeated, vector_type
+from plrnn_widgets.jit import subroutine
+from plrnn_widgets.lanes import (
+    CONTRACT,
+    QUAD,
+    intrinsic,
+    load_quad,
+    repeated,
+    store_quad,
+    vector_type,
+)
 
 LANES = QUAD  # vectors in a group. Entry i of vector j lies at LANES * i + j
 ROWS = 6  # of the matrix in a tile. For two groups, their sums fill twelve registers
@@ -40,6 +47,7 @@ class Tiles(NamedTuple):
     scattered_columns: Indices  # (T, S, ROWS)
     full: Floats  # (T, D, ROWS)
     full_columns: Indices  # (D,)
+    by_column: Floats  # `full` again as (D, rows) if D is large, for one or two vectors
 
     @classmethod
     def of(cls, height: int, blocks: Iterable[tuple[int, Floats]]) -> Self:
@@ -59,15 +67,18 @@ class Tiles(NamedTuple):
             places.append(np.full(slots.shape, first))
             scattered[-1][slots] = block.ravel()[entries]
             places[-1][slots] += entries % block.shape[1]
-        return cls(
-            _tiled(scattered, np.float64),
-            _tiled(places, np.uint32),
-            _tiled(full, np.float64),
-            np.concatenate(columns).astype(np.uint32),
+        listed = np.concatenate(columns).astype(np.uint32)
+        by_column = np.zeros(
+            (len(listed) * (len(listed) >= _LONG), -(-padded(height) // QUAD) * QUAD)
         )
+        if len(by_column):
+            np.concatenate(full, axis=1, out=by_column.T[:height])
+        tiled = _tiled(scattered, np.float64), _tiled(places, np.uint32), _tiled(full, np.float64)
+        return cls(*tiled, listed, by_column)
 
     def times(self, factor: float) -> Self:
-        return self._replace(scattered=factor * self.scattered, full=factor * self.full)
+        scattered, places, full, columns, by_column = self
+        return self._make([factor * scattered, places, factor * full, columns, factor * by_column])
 
 
 def _tiled(blocks: list[Any], dtype: Any) -> NDArray[Any]:
@@ -77,15 +88,15 @@ def _tiled(blocks: list[Any], dtype: Any) -> NDArray[Any]:
     return matrix.reshape(len(matrix) // ROWS, ROWS, width).transpose(0, 2, 1).copy()
 
 
-@kernel(_nrt=False)
-def multiply(tiles: Tiles, groups: Floats, target: int, lists: Indices) -> None:
+@subroutine
+def multiply(tiles: Tiles, groups: Floats, target: int, lists: Indices, sums: Floats) -> None:
     """Write the product with each row of `groups` into that row, from entry `target` on.
 
-    `lists` is work space, with `GROUPS` rows of more than D numbers.
+    Work space: `lists` has `GROUPS` rows of more than D numbers, and `sums` two of `by_column`.
     """
-    scattered, scattered_columns, full, columns = tiles
+    scattered, scattered_columns, full, columns, by_column = tiles
     last = len(columns)
-    narrow = len(groups) == 1 and last >= _LONG and _only_two_lanes(groups[0], columns)
+    narrow = _live_lanes(groups[0], columns) if len(groups) == 1 and len(by_column) else 0
     for first in range(0, len(groups), GROUPS):
         batch = groups[first : first + GROUPS]
         for pair in range(0, len(batch), 2):
@@ -105,18 +116,49 @@ def multiply(tiles: Tiles, groups: Floats, target: int, lists: Indices) -> None:
                     _multiply_tile(weights, columns, listed, (batch[pair], batch[pair + 1]), row)
                 else:
                     _multiply_tile(weights, columns, listed, (batch[pair],), row)
-    for tile in range(0, len(full) if narrow else 0, 2):
-        other, listed = min(tile + 1, len(full) - 1), lists[0, : lists[0, last]]
-        rows = target + ROWS * tile, target + ROWS * other
-        _add_to_two_lanes((full[tile], full[other]), columns, listed, groups[0], rows)
+    if narrow:
+        _add_columns(tiles, lists[0, : lists[0, last]], groups[0], target, narrow, sums)
 
 
-@kernel(_nrt=False)
-def _only_two_lanes(group: Floats, columns: Indices) -> bool:
+@subroutine
+def _live_lanes(group: Floats, columns: Indices) -> int:
+    """1 or 2 if only that many of the first vectors have entries in these columns, or else 0."""
+    lanes = 1
     for column in columns:
         if group[LANES * column + 2] != 0 or group[LANES * column + 3] != 0:
-            return False
-    return True
+            return 0
+        lanes = 2 if group[LANES * column + 1] != 0 else lanes
+    return lanes
+
+
+@subroutine
+def _add_columns(
+    tiles: Tiles, listed: Indices, group: Floats, target: int, lanes: int, sums: Floats
+) -> None:
+    """Add the `listed` full columns to a group's first `lanes` vectors, with rows for lanes.
+
+    The sums are those of `_multiply_tile`, in the same order, but other columns are never read.
+    """
+    matrix, columns, height = tiles.by_column, tiles.full_columns, ROWS * len(tiles.full)
+    for lane in range(lanes):
+        for row in range(height):
+            sums[lane, row] = group[LANES * (target + row) + lane]
+    for first in range(0, len(listed), 4):
+        left = len(listed) - first
+        i, j = listed[first], listed[first + (left > 1)]
+        k, m = listed[first + 2 * (left > 2)], listed[first + 3 * (left > 3)]
+        for lane in range(lanes):
+            total, entries = sums[lane], group[lane:]
+            a, b = entries[LANES * columns[i]], entries[LANES * columns[j]] if left > 1 else 0.0
+            c = entries[LANES * columns[k]] if left > 2 else 0.0
+            d = entries[LANES * columns[m]] if left > 3 else 0.0
+            for row in range(0, height, QUAD):
+                part = load_quad(total, row) + a * load_quad(matrix[i], row)
+                part = part + b * load_quad(matrix[j], row) + c * load_quad(matrix[k], row)
+                store_quad(total, row, part + d * load_quad(matrix[m], row))
+    for lane in range(lanes):
+        for row in range(height):
+            group[LANES * (target + row) + lane] = sums[lane, row]
 
 
 # These emit LLVM, which unrolls a tile's sums for any number of groups and compiles quickly.
@@ -201,45 +243,3 @@ def _multiply_tile(
                 builder.store(builder.load(total), address, align=8)
 
     return types.void(weights, full_columns, listed, groups, types.int64), emit
-
-
-@intrinsic
-def _add_to_two_lanes(
-    _: Any, tiles: Any, full_columns: Any, listed: Any, group: Any, targets: Any
-) -> Any:
-    """Add the full columns of some tiles to a group's first two vectors, with rows for lanes.
-
-    The sums are those of `_multiply_tile`, in the same order, without its two idle lanes.
-    """
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        weights = [tile.data for tile in _arrays(context, builder, tiles, values[0])]
-        columns = _start(context, builder, full_columns, values[1])
-        places = context.make_array(listed)(context, builder, values[2])
-        start = _start(context, builder, group, values[3])
-
-        def address(entry: Any, offset: int) -> Any:
-            return builder.gep(start, [_offset(builder, entry, LANES, offset)])
-
-        jobs = []
-        for tile, target in zip(weights, cgutils.unpack_tuple(builder, values[4]), strict=True):
-            for lane, rows in itertools.product((0, 1), (range(QUAD), range(QUAD, ROWS))):
-                results = [address(target, LANES * row + lane) for row in rows]
-                sums = vector_type(len(rows))(None)
-                for i, result in enumerate(results):
-                    sums = builder.insert_element(sums, builder.load(result), _INDEX(i))
-                jobs.append((tile, lane, rows, results, cgutils.alloca_once_value(builder, sums)))
-        with cgutils.for_range(builder, places.nitems) as loop:
-            place = _read(builder, places.data, loop.index)
-            column = _read(builder, columns, place)
-            for tile, lane, rows, _, total in jobs:
-                first = builder.gep(tile, [_offset(builder, place, ROWS, rows[0])])
-                factors = builder.load(builder.bitcast(first, total.type), align=8)
-                signal = repeated(builder, builder.load(address(column, lane)), len(rows))
-                term = builder.fmul(factors, signal, flags=CONTRACT)
-                builder.store(builder.fadd(builder.load(total), term, flags=CONTRACT), total)
-        for *_, results, total in jobs:
-            for i, result in enumerate(results):
-                builder.store(builder.extract_element(builder.load(total), _INDEX(i)), result)
-
-    return types.void(tiles, full_columns, listed, group, targets), emit

@@ -1,5 +1,6 @@
 import pickle
 
+import numba
 import numpy as np
 import pytest
 import scipy.sparse
@@ -48,7 +49,7 @@ def test_a_block_steps_like_single_states(random_model):
     signals = np.zeros((model.wiring.signals, 40))
     signals[: model.size] = np.random.default_rng(0).normal(size=(model.size, 40))
     expected = model.step(signals[: model.size, :37].T)
-    step_block(model.wiring, signals, 37)
+    numba.njit(lambda *arguments: step_block(*arguments))(model.wiring, signals, 37)
     np.testing.assert_allclose(signals[: model.size, :37].T, expected, atol=1e-14)
 
 

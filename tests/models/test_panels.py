@@ -1,3 +1,4 @@
+import numba
 import numpy as np
 import pytest
 
@@ -46,7 +47,27 @@ def test_a_state_does_not_depend_on_its_neighbours():
     together[:, 40] = np.nan
     alone = together[:, 41:42].copy()
     panels = Panels.of(model.form, 12)
-    advance_panels(panels, together, 42, 30)
-    advance_panels(panels, alone, 1, 30)
+    advance = numba.njit(lambda *arguments: advance_panels(*arguments))
+    advance(panels, together, 42, 30)
+    advance(panels, alone, 1, 30)
     assert (together[:, 41] == alone[:, 0]).all()
     assert np.isnan(together[:, 40]).all()
+
+
+@pytest.mark.parametrize("size", [49, 50, 51, 52])
+def test_one_or_two_states_of_a_large_network_step_exactly_as_in_company(size):
+    for model in pw.PLRNN.random(size), pw.EchoStateNetwork.random(size, spectral_radius=2):
+        starts = np.random.default_rng(0).normal(size=(5, size))
+        together = model.orbit(starts, 30)
+        for count in 1, 2:
+            assert (model.orbit(starts[:count], 30) == together[:, :count]).all()
+
+
+@pytest.mark.parametrize(("size", "hidden"), [(1, 33), (3, 1000), (8, 70)])
+def test_a_wide_shallow_network_steps_as_its_form_says(size, hidden):
+    model, generator = pw.ShallowPLRNN.random(size, hidden, inputs=2), np.random.default_rng(0)
+    inputs = generator.normal(size=(4, 2))
+    orbits = model.orbit(generator.normal(size=(3, size)), 4, inputs)
+    assert model.stepper.is_wide
+    for before, s, after in zip(orbits, inputs, orbits[1:], strict=False):
+        np.testing.assert_allclose(after, plain_step(model.form, before, s), atol=1e-13)
