@@ -48,6 +48,8 @@ def regions(system: Balanced, exact: bool = False) -> Patterns:
 
 def _normals(system: Balanced) -> Floats:
     """W2 in a basis of its row space, where every region has a corner."""
+    if np.count_nonzero(system.W2) == np.count_nonzero(system.W2.any(axis=1)):  # one in each row
+        return system.W2[:, system.W2.any(axis=0)]
     _, values, right = np.linalg.svd(system.W2, full_matrices=False)
     basis = right[values > 1e-13 * values.max(initial=0)]
     return system.W2 if len(basis) == len(system.W2t) else system.W2 @ basis.T

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plrnn_widgets.checks import Floats
-from plrnn_widgets.models.form import Form
+from plrnn_widgets.models.form import Form, gated
 
 
 class Balanced(NamedTuple):
@@ -58,7 +58,7 @@ def _typical_state(form: Form, bias: Floats) -> Floats:
     direct = bias + W1 @ np.maximum(form.h2, 0)
     if not direct.any():
         direct = W1 @ np.abs(form.h2)
-    coupling = np.abs(form.A) + W1 @ np.abs(form.W2)
+    coupling = np.abs(form.A) + gated(W1, np.ones(len(form.h2)), np.abs(form.W2))
     np.fill_diagonal(coupling, 0)
     state, top = direct, direct.max() or 1.0
     for _ in range(2 * len(state)):

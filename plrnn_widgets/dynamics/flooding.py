@@ -30,12 +30,12 @@ def _contracts(system: Balanced, patterns: Patterns, period: int, work: Scratch)
     maps, size, slot = work.maps, len(system.At), np.int64(0)
     at, stride = np.intp(maps.ctypes.data), 8 * size * (size + 2)
     m, one = np.intp(work.integers.ctypes.data), np.intp(work.constants.ctypes.data)
-    fill_piece(system, patterns, slot, maps, slot)
+    fill_piece(system, patterns, slot, work, slot)
     for t in range(1, period + 36):
         left = slot
         if t < period:
             left = np.int64(2)
-            fill_piece(system, patterns, t, maps, left)
+            fill_piece(system, patterns, t, work, left)
         else:
             trace = squares = 0.0
             for j in range(size):

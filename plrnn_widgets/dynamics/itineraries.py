@@ -13,15 +13,19 @@ from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.dynamics.balance import Balanced
 from plrnn_widgets.dynamics.cycle import Patterns
 from plrnn_widgets.dynamics.lapack import dgbsv, dgemm, dgesv
-from plrnn_widgets.jit import kernel
+from plrnn_widgets.dynamics.small_algebra import add, add_rows, eliminate, multiply
+from plrnn_widgets.jit import kernel, subroutine
+from plrnn_widgets.lanes import QUAD
+from plrnn_widgets.models.form import is_diagonal
 
 BORDER = 1e-11  # an argument this small, relative to the cycle, is zero
 SINGULAR = 1e12  # a system that amplifies an error this much has no unique solution
 EXACT = 1e-14  # the gap, relative to the cycle, that rounding alone leaves after one round
 
 _SMALL = 16  # up to this size, calling LAPACK costs more than solving
-# For kernels that only other kernels may call: no reference counts, and less to compile.
-_INNER: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "fastmath": {"contract"}}
+# Each hidden unit reads one unit (a PLRNN), feeds only its own (a reservoir), or neither.
+_PICKING, _LEAKY, _DENSE = range(3)
+_ROUTE = 9
 
 
 class Batch(NamedTuple):
@@ -58,138 +62,171 @@ def probe(length: int) -> Floats:
 class Scratch(NamedTuple):
     """Work space for `solve`. Each thread needs its own."""
 
-    maps: Floats  # affine maps by columns [J, b, spare]: two products, then one for each step
+    maps: Floats  # affine maps by columns [J, b, spare]: three for products, then one for each step
+    scaled: Floats  # [W2, h2] by columns, times the slopes
     arguments: Floats
     constants: Floats  # 1, 0, then `probe`
-    integers: NDArray[np.int32]
+    integers: NDArray[np.int32]  # LAPACK's arguments, `_ROUTE`, then pivots
+    units: NDArray[np.int32]  # the unit that each hidden one picks, then the coupled ones
 
     @classmethod
     def of(cls, system: Balanced, period: int) -> "Scratch":
+        """For this system, and for any other that has zeros in the same places."""
         size, hidden = system.W2t.shape
-        integers = np.zeros(8 + size * period, np.int32)
-        integers[:4] = size, size + 1, 2, ord("N") * 0x01010101
-        constants = np.concatenate([[1.0, 0.0], probe(size * period)])
-        return cls(np.empty((period + 2, size + 2, size)), np.empty(hidden), constants, integers)
+        integers, units = np.zeros(10 + size * period, np.int32), np.zeros(hidden + size, np.int32)
+        present = system.W2 != 0
+        units[:hidden] = present.argmax(axis=1)
+        if np.count_nonzero(present) == np.count_nonzero(present.any(axis=1)):
+            route = _PICKING
+        else:
+            route = _LEAKY if is_diagonal(system.W1t) else _DENSE
+        integers[:10] = size, size + 1, 2, ord("N") * 0x01010101, 0, 0, 0, 0, hidden, route
+        constants = np.concatenate([(1.0, 0.0), probe(size * period)])
+        maps, scaled = np.empty((period + 3, size + 2, size)), np.empty((size + 1, hidden))
+        return cls(maps, scaled, np.empty(hidden), constants, integers, units)
 
 
-@kernel(**_INNER, forceinline=True)
-def _add(total: Floats, weight: float, row: Floats) -> None:
-    for i in range(len(row)):
-        total[i] += weight * row[i]
-
-
-@kernel(**_INNER, forceinline=True)
-def _add_rows(total: Floats, weights: Floats, rows: Floats) -> None:
-    """total += weights @ rows, four rows at a time, since short loops cost more than their sums."""
-    j, count = np.uint64(0), np.uint64(len(weights))
-    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
-    while j + four <= count:
-        a, b, c, d = weights[j], weights[j + one], weights[j + two], weights[j + three]
-        for i in range(len(total)):
-            pair = a * rows[j, i] + b * rows[j + one, i]
-            total[i] += pair + c * rows[j + two, i] + d * rows[j + three, i]
-        j += four
-    for rest in range(j, count):
-        _add(total, weights[rest], rows[rest])
-
-
-@kernel(**_INNER)
-def fill_piece(system: Balanced, slopes: Any, t: int, maps: Floats, slot: int) -> None:
-    """maps[slot] = [J_t, b_t], skipping the units that are off and the zeros of W2."""
-    At, W1t, W2, _, h1, h2, _ = system
-    hidden, size = W2.shape
+@subroutine(fastmath={"contract"})
+def fill_piece(system: Balanced, slopes: Any, t: int, work: Scratch, slot: int) -> None:
+    """`work.maps[slot]` = [J_t, b_t], by the route that suits the zeros in the weights."""
+    (At, W1t, W2, W2t, h1, h2, _), (maps, scaled, gains, constants, integers, picks) = system, work
+    (hidden, size), piece, route = W2.shape, maps[slot], integers[_ROUTE]
     phase = t % len(h1) if len(h1) > 1 else 0
-    piece, linear = maps[slot].flat, At.flat
+    entries, linear = piece.flat, At.flat
     for i in range(size * size):
-        piece[i] = linear[i]
+        entries[i] = linear[i]
     for i in range(size):
-        maps[slot, size, i] = h1[phase, i]
+        piece[size, i] = h1[phase, i]
+    if route == _PICKING:
+        for unit in range(hidden):
+            if slopes[t, unit]:
+                add(piece[picks[unit]], slopes[t, unit] * W2[unit, picks[unit]], W1t[unit])
+                if h2[unit]:
+                    add(piece[size], slopes[t, unit] * h2[unit], W1t[unit])
+        return
     for unit in range(hidden):
-        if slopes[t, unit]:
-            low, high = size, 0
-            for j in range(size):
-                if W2[unit, j]:
-                    low, high = (j if j < low else low), j + 1
-            for j in range(low, high):
-                _add(maps[slot, j], slopes[t, unit] * W2[unit, j], W1t[unit])
-            if h2[unit]:
-                _add(maps[slot, size], slopes[t, unit] * h2[unit], W1t[unit])
+        gains[unit] = slopes[t, unit] * (W1t[unit, unit] if route == _LEAKY else 1.0)
+    for j in range(size + 1):
+        row, total = W2t[j] if j < size else h2, piece[j] if route == _LEAKY else scaled[j]
+        for unit in range(hidden):
+            total[unit] = gains[unit] * row[unit] + (total[unit] if route == _LEAKY else 0.0)
+    if route == _DENSE:
+        m, one = np.intp(integers.ctypes.data), np.intp(constants.ctypes.data)
+        left, right, out = W1t.ctypes.data, scaled.ctypes.data, piece.ctypes.data
+        dgemm(m + 12, m + 12, m, m + 4, m + 32, one, left, m, right, m + 32, one, out, m)
 
 
-@kernel(**_INNER)
+@subroutine(fastmath={"contract"})
 def fill_arguments(system: Balanced, points: Floats, t: int, arguments: Floats) -> None:
     W2t, h2 = system.W2t, system.h2
     for unit in range(len(h2)):
         arguments[unit] = h2[unit]
-    _add_rows(arguments, points[t], W2t)
+    add_rows(arguments, points[t], W2t)
 
 
-@kernel(**_INNER)
-def _eliminate(columns: Floats) -> None:
-    """Gauss-Jordan with row pivoting: the columns behind the square matrix become its solutions."""
-    count, size = np.uint64(len(columns)), np.uint64(columns.shape[1])
-    for k in range(size):
-        best = k
-        for i in range(k, size):
-            best = i if abs(columns[k, i]) > abs(columns[k, best]) else best
-        inverse = 1 / columns[k, best]
-        columns[k, best] = columns[k, k]
-        for j in range(k + np.uint64(1), count):
-            factor = columns[j, best] * inverse
-            columns[j, best] = columns[j, k]
-            _add(columns[j], -factor, columns[k])
-            columns[j, k] = factor
+@subroutine(fastmath={"contract"})
+def _list_coupled(pieces: Floats, coupled: NDArray[np.int32]) -> int:
+    """List and count the units that feed another one at some step. The rest only follow them."""
+    count = 0
+    for j in range(pieces.shape[2]):
+        for piece in pieces:
+            entries = -np.int64(piece[j, j] != 0)
+            for i in range(pieces.shape[2]):
+                entries += piece[j, i] != 0
+            if entries:
+                coupled[count] = j
+                count += 1
+                break
+    return count
 
 
-@kernel(**_INNER)
+@subroutine(fastmath={"contract"})
+def _go_round(pieces: Floats, points: Floats, first: int) -> None:
+    """Map `points[first]` on into the next rows. The last image goes to the last spare column."""
+    size = points.shape[1]
+    for t in range(len(pieces)):
+        image = points[first + t + 1] if t + 1 < len(pieces) else pieces[t, size + 1]
+        for i in range(size):
+            image[i] = pieces[t, size, i]
+        add_rows(image, points[first + t], pieces[t])
+
+
+@subroutine(fastmath={"contract"})
 def shoot(
     system: Balanced, slopes: Any, points: Floats, first: int, end: int, gap: float, work: Scratch
 ) -> bool:
-    """Solve (I − J_k ⋯ J₁) z = b and iterate. False unless that closes to within `gap`."""
-    maps, size = work.maps, len(system.At)
+    """Solve (I − J_k ⋯ J₁) z = b and iterate. False unless that closes to within `gap`.
+
+    In a large network only the n coupled units are solved for: in a PLRNN, those that are ever on.
+    """
+    maps, integers, size, period = work.maps, work.integers, len(system.At), end - first
     at, stride = np.intp(maps.ctypes.data), 8 * size * (size + 2)
-    m, one = np.intp(work.integers.ctypes.data), np.intp(work.constants.ctypes.data)
-    slot = 2
-    for t in range(first, end):
-        piece = 2 + t - first
-        fill_piece(system, slopes, t, maps, piece)
-        if t > first:
-            old, slot = at + slot * stride, t & 1
-            new = at + slot * stride
-            dgemm(m + 12, m + 12, m, m + 4, m, one, at + piece * stride, m, old, m, one + 8, new, m)
-            _add(maps[slot, size], 1.0, maps[piece, size])
-    growth = 1.0
-    for j in range(size):
-        for i in range(size):
-            maps[slot, j, i] = -maps[slot, j, i]
-        growth += abs(maps[slot, j, j])
-        maps[slot, j, j] += 1
-        maps[slot, size + 1, j] = work.constants[2 + j]
+    m, one = np.intp(integers.ctypes.data), np.intp(work.constants.ctypes.data)
+    pieces, coupled, z = maps[3 : 3 + period], work.units[len(system.h2) :], points[first]
+    for t in range(period):
+        fill_piece(system, slopes, first + t, work, 3 + t)
+    n = _list_coupled(pieces, coupled) if size > _SMALL else size
+    integers[4], integers[5], integers[6], slot = 0, n, n + 1, 0
+    for t in range(period):
+        piece = 3 + t
+        if n < size:
+            piece = 2 if t else 0
+            for j in range(n + 1):
+                column = pieces[t, coupled[j] if j < n else size]
+                for i in range(n):
+                    maps[piece, j, i] = column[coupled[i]]
+        if t and QUAD <= n <= _SMALL:
+            multiply(maps[piece], maps[slot], maps[t & 1], n)
+        elif t:
+            left, old, new = at + piece * stride, at + slot * stride, at + (t & 1) * stride
+            dgemm(m + 12, m + 12, m + 20, m + 24, m + 20, one, left, m, old, m, one + 8, new, m)
+        if t:
+            add(maps[t & 1, n], 1.0, maps[piece, n, :n])
+        slot = t & 1 if t else piece
+    growth, equations = 1.0, maps[slot]
+    for j in range(n):
+        for i in range(n):
+            equations[j, i] = -equations[j, i]
+        growth += abs(equations[j, j])
+        equations[j, j] += 1
+        equations[n + 1, j] = work.constants[2 + j]
     if size <= _SMALL:
-        work.integers[4] = 0
-        _eliminate(maps[slot])
+        eliminate(equations)
     else:
         matrix = at + slot * stride
-        dgesv(m, m + 8, matrix, m, m + 32, matrix + 8 * size * size, m, m + 16)
-    extent, share = 1.0, 1 / size
+        dgesv(m + 20, m + 8, matrix, m, m + 40, matrix + 8 * size * n, m, m + 16)
     for i in range(size):
-        points[first, i] = maps[slot, size, i]
-        extent += abs(points[first, i]) * share
-        if work.integers[4] or not abs(maps[slot, size + 1, i]) * growth < 0.01 * SINGULAR:
+        z[i] = 0.0
+    for i in range(n):
+        z[coupled[i] if n < size else i] = equations[n, i]
+        if integers[4] or not abs(equations[n + 1, i]) * growth < 0.01 * SINGULAR:
             return False
-    if end - first > 1:
-        for t in range(first, end):
-            image = maps[2 + t - first, size]
-            _add_rows(image, points[t], maps[2 + t - first])
-            for i in range(size):
-                if t + 1 < end:
-                    points[t + 1, i] = image[i]
-                elif not abs(points[first, i] - image[i]) <= gap * extent:
-                    return False
-    return True
+    image = pieces[period - 1, size + 1]
+    if n < size:  # from zero, a follower gathers in one round what its own leak takes away
+        _go_round(pieces, points, first)
+        k = 0
+        for i in range(size):
+            if k < n and coupled[k] == i:
+                k += 1
+                continue
+            kept = 1.0
+            for t in range(period):
+                kept *= pieces[t, i, i]
+            z[i] = image[i] / (1 - kept)
+            if not growth + abs(kept) < 0.01 * SINGULAR * abs(1 - kept):
+                return False
+    if period == 1:
+        return True
+    _go_round(pieces, points, first)
+    extent, closes = 1.0, True
+    for i in range(size):
+        extent = abs(z[i]) if abs(z[i]) > extent else extent
+    for i in range(size):
+        closes &= abs(z[i] - image[i]) <= gap * extent
+    return closes
 
 
-@kernel(_nrt=True, no_cpython_wrapper=True)
+@subroutine(_nrt=True)
 def solve_at_once(
     system: Balanced, slopes: Any, points: Floats, first: int, end: int, work: Scratch
 ) -> bool:
@@ -206,7 +243,7 @@ def solve_at_once(
         column = size * (2 * t if 2 * t < period else 2 * (period - t) - 1)
         after = (t + 1) % period
         row = size * (2 * after if 2 * after < period else 2 * (period - after) - 1)
-        fill_piece(system, slopes, first + t, maps, np.int64(0))
+        fill_piece(system, slopes, first + t, work, np.int64(0))
         for i in range(size):
             band[sides + row + i] = maps[0, size, i]
             band[sides + count + row + i] = work.constants[2 + row + i]
@@ -215,7 +252,7 @@ def solve_at_once(
                 band[(column + j) * (rows - 1) + 2 * width + row + i] -= maps[0, j, i]
     integers[5], integers[6], integers[7] = count, width, rows
     m, at = np.intp(integers.ctypes.data), np.intp(band.ctypes.data)
-    dgbsv(m + 20, m + 24, m + 24, m + 8, at, m + 28, m + 32, at + 8 * sides, m + 20, m + 16)
+    dgbsv(m + 20, m + 24, m + 24, m + 8, at, m + 28, m + 40, at + 8 * sides, m + 20, m + 16)
     for t in range(period):
         column = size * (2 * t if 2 * t < period else 2 * (period - t) - 1)
         for i in range(size):

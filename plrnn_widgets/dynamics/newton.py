@@ -87,5 +87,5 @@ def refine_all(catalogue: Catalogue, guesses: Iterable[Floats], limit: float = n
 
 
 def block_size(catalogue: Catalogue, period: int) -> int:
-    """How many guesses make one iteration last a millisecond or two."""
-    return max(1, int(2e-3 / catalogue.system.seconds_per_solve(period)))
+    """How many guesses make one iteration last a few milliseconds."""
+    return max(1, int(8e-3 / catalogue.system.seconds_per_solve(period)))
