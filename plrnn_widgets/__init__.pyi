@@ -11,7 +11,6 @@ from .dynamics.curves import bifurcation_curves as bifurcation_curves
 from .dynamics.cycle import Cycle as Cycle
 from .dynamics.cycles import find_cycles as find_cycles
 from .dynamics.fixed_points import find_fixed_points as find_fixed_points
-from .dynamics.fixed_points import slow_points as slow_points
 from .dynamics.fixed_points import virtual_fixed_points as virtual_fixed_points
 from .dynamics.lyapunov import lyapunov_spectrum as lyapunov_spectrum
 from .dynamics.manifolds import saddle_manifolds as saddle_manifolds
@@ -19,6 +18,7 @@ from .dynamics.orbit_diagrams import orbit_diagram as orbit_diagram
 from .dynamics.plane import Plane as Plane
 from .dynamics.regions import stability_regions as stability_regions
 from .dynamics.scyfi import scyfi_trace as scyfi_trace
+from .dynamics.slow_points import slow_points as slow_points
 from .dynamics.solving import solve_itinerary as solve_itinerary
 from .dynamics.summary import summarize as summarize
 from .dynamics.words import existence_region as existence_region

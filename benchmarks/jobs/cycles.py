@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 import plrnn_widgets as pw
 from jobs.formula import Formula
 from plrnn_widgets.dynamics import newton
-from plrnn_widgets.dynamics.fixed_points import default_starts
+from plrnn_widgets.dynamics.slow_points import default_starts
 from plrnn_widgets.dynamics.walks import Walker
 
 ENTRIES = 1_000_000  # of the Jacobians that are held at once
@@ -126,7 +126,7 @@ def trace_in_numpy(s, trace):
 
 
 def itinerary(s):
-    return np.arange(3 * len(s.model.form.h2)).reshape(3, -1) % 2 == 0
+    return np.sin(np.arange(3 * len(s.model.form.h2)) ** 2).reshape(3, -1) > 0
 
 
 def itinerary_in_numpy(s, _):

@@ -11,8 +11,8 @@ from plrnn_widgets.dynamics.attractors import find_attractors, sample_starts
 from plrnn_widgets.dynamics.basins import Basins, find_basins
 from plrnn_widgets.dynamics.cycle import with_multipliers
 from plrnn_widgets.dynamics.cycles import Cycles, find_cycles
-from plrnn_widgets.dynamics.fixed_points import slow_points
 from plrnn_widgets.dynamics.plane import Plane
+from plrnn_widgets.dynamics.slow_points import slow_points
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.widgets.layers import Range
 from plrnn_widgets.widgets.pace import PROMPT
