@@ -61,22 +61,29 @@ def basins_in_numpy(s, found):
     return fates_in_numpy(Formula(s.model.form), starts, found)
 
 
-def manifolds_in_numpy(s, found, dots=2000, generations=30):
-    """Saddles from every itinerary, then dots along their eigenvectors, mapped on and back."""
+def manifolds_in_numpy(s, found, dots=2000, length=80):
+    """Saddles from every itinerary, then dots along their eigenvectors, mapped on and back.
+
+    Forwards it goes on until the dots have traced as long a curve as ours; backwards, 30 steps.
+    """
     formula, clouds = Formula(s.model.form), []
     _ = [list(every_itinerary(formula, period)) for period in range(1, 9)]
     sides = np.array([[False], [True]])
     J, b = formula.piece(sides)
     inverses = np.linalg.inv(J).mT
+    width = np.nanmax(found.stable, axis=0) - np.nanmin(found.stable, axis=0)
     for saddle in found.saddles:
         values, vectors = np.linalg.eig(saddle.monodromy)
         offsets = np.linspace(-1e-3, 1e-3, dots)[:, None]
         back, on = (saddle.points[0] + offsets * vectors[:, i] for i in np.abs(values).argsort())
-        for _ in range(generations):
+        for _ in range(30):
             sources = (back - b[:, None]) @ inverses
             back = sources[(formula.slopes(sources) == sides[:, None]).all(axis=2)]
-            back, on = back[:: 1 + len(back) // (4 * dots)], formula.step(on)
-            clouds += [back, on]
+            clouds.append(back := back[:: 1 + len(back) // (4 * dots)])
+        left = length / len(found.saddles)
+        while left > 0 and len(clouds) < 600 * len(found.saddles):
+            clouds.append(on := formula.step(on))
+            left -= np.hypot(*(np.diff(on, axis=0) / width).T).sum()
     return clouds
 
 

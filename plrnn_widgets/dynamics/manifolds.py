@@ -3,24 +3,31 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from plrnn_widgets.checks import Floats, frozen, interval, real_number
+from plrnn_widgets.checks import Floats, interval, real_number
 from plrnn_widgets.dynamics.arrangement import regions
 from plrnn_widgets.dynamics.balance import Balanced
 from plrnn_widgets.dynamics.cycle import Cycle
 from plrnn_widgets.dynamics.cycles import find_cycles
+from plrnn_widgets.dynamics.segments import (
+    Segments,
+    clipped,
+    cut_and_map,
+    in_box,
+    joined,
+    lengths_of,
+    pieces,
+    span,
+)
 from plrnn_widgets.models.base import Model, require_model
 from plrnn_widgets.parallel import checkpoint
 from plrnn_widgets.results import Result, counted
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Segments = Floats  # (n, 2, 2): segment, end, coordinate
 
 MAX_HIDDEN = 400
 _MOST_SEGMENTS = 4000  # for each manifold of each saddle
@@ -97,7 +104,7 @@ def saddle_manifolds(
         for saddle in chosen:
             unstable += _grow(*maps.seeds(saddle, 0), maps.images, view, length / len(chosen))
             stable += _grow(*maps.seeds(saddle, 1), maps.preimages, view, length / len(chosen))
-        return Manifolds(chosen, _curves(stable, view), _curves(unstable, view))
+        return Manifolds(chosen, joined(stable, view), joined(unstable, view))
 
 
 def _is_cycle_of(model: Model, cycle: Cycle) -> bool:
@@ -126,73 +133,30 @@ def _grow(
 ) -> list[Segments]:  # fmt: skip
     """Generations of segments: `inner`, `front`, and what `spread` makes of the last one."""
     generations, seen, count, width = [inner], set(), 0, view[1] - view[0]
-    speck = 1e-3 * min(0.1, _lengths(front, width).max(initial=0))
+    speck = 1e-3 * min(0.1, lengths_of(front, width).max(initial=0))
     for _ in range(_MOST_GENERATIONS):
         checkpoint()
         keys = [segment.tobytes() for segment in front.astype(np.float32)]
-        front = front[np.array([key not in seen for key in keys], bool)][: _MOST_SEGMENTS - count]
+        if not seen.isdisjoint(keys):
+            front = front[[key not in seen for key in keys]]
+        front = front[: _MOST_SEGMENTS - count]
         seen.update(keys)
         generations.append(front)
-        length, count = length - _lengths(_clipped(front, view), width).sum(), count + len(front)
-        if length <= 0 or _lengths(front, width).sum() <= speck:
+        whole, visible = lengths_of(front, width).sum(), clipped(front, view)
+        length -= whole if visible is front else lengths_of(visible, width).sum()
+        count += len(front)
+        if length <= 0 or whole <= speck:
             break
         front = spread(front)
     return generations
-
-
-def _lengths(segments: Segments, unit: Floats) -> Floats:
-    return np.hypot(*((segments[:, 1] - segments[:, 0]) / unit).T)
-
-
-def _span(values: Floats, rates: Floats) -> Floats:
-    """The ends (..., 2) of the range of t in which values + t rates ≥ 0 all along the last axis."""
-    roots = -values / rates
-    low = np.where(rates > 0, roots, np.where((rates == 0) & (values < 0), np.inf, -np.inf))
-    high = np.where(rates < 0, roots, np.inf)
-    return np.stack([low.max(axis=-1, initial=-np.inf), high.min(axis=-1, initial=np.inf)], axis=-1)
-
-
-def _in_box(origins: Floats, directions: Floats, box: Floats) -> Floats:
-    values = np.concatenate([origins - box[0], box[1] - origins], axis=-1)
-    return _span(values, np.concatenate([directions, -directions], axis=-1))
-
-
-def _pieces(origins: Floats, directions: Floats, *spans: Floats) -> Segments:
-    """The parts of the lines origin + t direction that have t in all the spans."""
-    low = reduce(np.maximum, (span[..., 0] for span in spans))
-    high = reduce(np.minimum, (span[..., 1] for span in spans))
-    kept = high - low > 1e-13 * (np.abs(high) + np.abs(low))
-    ends = np.stack([low[kept], high[kept]], axis=1)
-    return origins[kept][:, None] + ends[..., None] * directions[kept][:, None]
-
-
-def _clipped(segments: Segments, box: Floats) -> Segments:
-    if ((box[0] <= segments) & (segments <= box[1])).all():
-        return segments
-    origins, directions = segments[:, 0], segments[:, 1] - segments[:, 0]
-    return _pieces(origins, directions, _in_box(origins, directions, box), np.array([0.0, 1.0]))
-
-
-def _curves(generations: list[Segments], view: Floats) -> Floats:
-    """Visible segments as points, joined where one ends at the start of the next."""
-    segments = _clipped(np.concatenate(generations), view)
-    gaps = np.abs(segments[1:, 0] - segments[:-1, 1]) > 1e-9 * (view[1] - view[0])
-    kept = np.ones((len(segments), 3), bool)
-    kept[1:, :2], kept[:1, 0] = gaps.any(axis=1)[:, None], False
-    return frozen(np.concatenate([np.full((len(segments), 1, 2), np.nan), segments], axis=1)[kept])
 
 
 class _Maps(ABC):
     """What grows a manifold. Each kind of model adds `images` and `preimages` of segments."""
 
     def __init__(self, model: Model, half_width: float) -> None:
-        self.form, self._stepper = model.form, model.stepper
+        self.form, self.stepper = model.form, model.stepper
         self.box = half_width * np.array([[-1, -1], [1, 1]])
-
-    def _step(self, points: Floats) -> Floats:
-        """`model.step`, but NaN passes through."""
-        silence = np.zeros((1, self.form.C.shape[1]))
-        return self._stepper.orbits(points.reshape(-1, 2), silence)[1].reshape(points.shape)
 
     @abstractmethod
     def reach(self, saddle: Cycle, directions: Floats) -> Floats:
@@ -240,18 +204,13 @@ class _ExactMaps(_Maps):
             signs * self.form.arguments(saddle.points),
             signs * (directions @ self.form.W2.T),
         )
-        return _span(margins.ravel(), rates.ravel()).clip(self.box[0, 0], self.box[1, 0])
+        return span(margins.ravel(), rates.ravel()).clip(self.box[0, 0], self.box[1, 0])
 
     def images(self, segments: Segments) -> Segments:
-        """Cut the segments at the borders, so that their images are straight."""
-        form, segments = self.form, _clipped(segments, self.box)
-        before, after = form.arguments(segments).transpose(1, 0, 2)
-        cuts = np.sort(np.where(before * np.sign(after) < 0, before / (before - after), 1), axis=1)
-        cuts = np.column_stack([np.zeros(len(cuts)), cuts, np.ones(len(cuts))])
-        rows, columns = np.nonzero(np.diff(cuts, axis=1) > 1e-12)
-        ends = np.stack([cuts[rows, columns], cuts[rows, columns + 1]], axis=1)[..., None]
-        parts = (1 - ends) * segments[rows, :1] + ends * segments[rows, 1:]
-        return self._step(parts)
+        segments, wiring = clipped(segments, self.box), self.stepper.wiring
+        images = np.empty((len(segments) * (wiring.hidden + 1), 2, 2))
+        signals, arguments = np.zeros(wiring.signals), self.form.arguments(segments)
+        return images[: cut_and_map(wiring, signals, segments, arguments, images)].copy()
 
     def preimages(self, segments: Segments) -> Segments:
         count = max(1, 200_000 // (self.patterns.size + len(self.patterns)))
@@ -280,14 +239,12 @@ class _ExactMaps(_Maps):
         )
         travelled, rate = (along * origins).sum(axis=2) - start, (along * directions).sum(axis=2)
         rate[np.abs(rate) < 1e-13 * norms[..., 0]] = 0
-        on_segment = _span(
-            np.stack([travelled, lengths - travelled], 2), np.stack([rate, -rate], 2)
-        )
-        in_region = _span(
+        on_segment = span(np.stack([travelled, lengths - travelled], 2), np.stack([rate, -rate], 2))
+        in_region = span(
             signs * self.form.arguments(origins), signs * (directions @ self.form.W2.T)
         )
-        parts = _pieces(
-            origins, directions, on_segment, in_region, _in_box(origins, directions, self.box)
+        parts = pieces(
+            origins, directions, on_segment, in_region, in_box(origins, directions, self.box)
         )
         return parts[np.isfinite(parts).all(axis=(1, 2))]
 
@@ -299,6 +256,11 @@ class _SmoothMaps(_Maps):
 
     def reach(self, saddle: Cycle, directions: Floats) -> Floats:
         return np.array([-1, 1]) * self.spacing / 4 / np.abs(directions).max()
+
+    def _step(self, points: Floats) -> Floats:
+        """`model.step`, but NaN passes through."""
+        silence = np.zeros((1, self.form.C.shape[1]))
+        return self.stepper.orbits(points.reshape(-1, 2), silence)[1].reshape(points.shape)
 
     def _step_back(self, targets: Floats) -> Floats:
         """One preimage of each target by Newton's method, or NaN."""
@@ -325,7 +287,7 @@ class _SmoothMaps(_Maps):
             segments = segments.repeat(1 + split, axis=0)
             first = np.flatnonzero(split) + np.arange(split.sum())
             segments[first, 1] = segments[first + 1, 0] = segments[first].mean(axis=1)
-        images = _clipped(images[~long], self.box)
+        images = clipped(images[~long], self.box)
         return images[np.abs(images[:, 1] - images[:, 0]).max(axis=1) > 1e-5 * self.spacing]
 
     def images(self, segments: Segments) -> Segments:

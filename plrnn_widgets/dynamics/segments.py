@@ -1,0 +1,81 @@
+"""Line segments in the plane: measuring, clipping, joining and mapping them."""
+
+from functools import reduce
+
+import numpy as np
+
+from plrnn_widgets.checks import Floats, frozen
+from plrnn_widgets.jit import kernel
+from plrnn_widgets.models.stepping import Wiring, step_point
+
+Segments = Floats  # (n, 2, 2): segment, end, coordinate
+
+
+def lengths_of(segments: Segments, unit: Floats) -> Floats:
+    return np.hypot(*((segments[:, 1] - segments[:, 0]) / unit).T)
+
+
+def span(values: Floats, rates: Floats) -> Floats:
+    """The ends (..., 2) of the range of t in which values + t rates ≥ 0 all along the last axis."""
+    roots = -values / rates
+    low = np.where(rates > 0, roots, np.where((rates == 0) & (values < 0), np.inf, -np.inf))
+    high = np.where(rates < 0, roots, np.inf)
+    return np.stack([low.max(axis=-1, initial=-np.inf), high.min(axis=-1, initial=np.inf)], axis=-1)
+
+
+def in_box(origins: Floats, directions: Floats, box: Floats) -> Floats:
+    values = np.concatenate([origins - box[0], box[1] - origins], axis=-1)
+    return span(values, np.concatenate([directions, -directions], axis=-1))
+
+
+def pieces(origins: Floats, directions: Floats, *spans: Floats) -> Segments:
+    """The parts of the lines origin + t direction that have t in all the spans."""
+    low = reduce(np.maximum, (each[..., 0] for each in spans))
+    high = reduce(np.minimum, (each[..., 1] for each in spans))
+    kept = high - low > 1e-13 * (np.abs(high) + np.abs(low))
+    ends = np.stack([low[kept], high[kept]], axis=1)
+    return origins[kept][:, None] + ends[..., None] * directions[kept][:, None]
+
+
+def clipped(segments: Segments, box: Floats) -> Segments:
+    if ((box[0] <= segments) & (segments <= box[1])).all():
+        return segments
+    origins, directions = segments[:, 0], segments[:, 1] - segments[:, 0]
+    return pieces(origins, directions, in_box(origins, directions, box), np.array([0.0, 1.0]))
+
+
+def joined(generations: list[Segments], view: Floats) -> Floats:
+    """Visible segments as points, joined where one ends at the start of the next."""
+    segments = clipped(np.concatenate(generations), view)
+    gaps = np.abs(segments[1:, 0] - segments[:-1, 1]) > 1e-9 * (view[1] - view[0])
+    kept = np.ones((len(segments), 3), bool)
+    kept[1:, :2], kept[:1, 0] = gaps.any(axis=1)[:, None], False
+    return frozen(np.concatenate([np.full((len(segments), 1, 2), np.nan), segments], axis=1)[kept])
+
+
+@kernel(_nrt=False)
+def cut_and_map(
+    wiring: Wiring, signals: Floats, segments: Segments, arguments: Floats, images: Segments
+) -> int:
+    """Cut where the ends' `arguments` (n, 2, L) change sign, so that each image is straight.
+
+    Returns the number of `images`.
+    """
+    count = 0
+    for i in range(len(segments)):
+        low = 0.0
+        while low < 1:
+            high = 1.0
+            for unit in range(arguments.shape[2]):
+                cut = arguments[i, 0, unit] / (arguments[i, 0, unit] - arguments[i, 1, unit])
+                high = cut if low < cut < high else high
+            for end in range(2):
+                share = high if end else low
+                for axis in range(2):
+                    signals[axis] = (1 - share) * segments[i, 0, axis] + share * segments[
+                        i, 1, axis
+                    ]
+                step_point(wiring, signals)
+                images[count, end, 0], images[count, end, 1] = signals[0], signals[1]
+            count, low = count + (high - low > 1e-12), high
+    return count
