@@ -47,7 +47,8 @@ class Bench(NamedTuple):
         varying = np.flatnonzero(flat[1:].any(axis=0))
         system = Balanced._make([*(array[0] for array in arrays[:-1]), scale])
         points = np.zeros((max_period + 1, family.size))
-        visited, work = np.zeros((max_period, family.hidden), bool), Scratch.of(system, max_period)
+        visited = np.zeros((max_period, family.hidden), bool)
+        work = Scratch.of(system._replace(W1t=W1t.any(axis=0), W2=W2.any(axis=0)), max_period)
         terms = flat[:, varying].T.copy()
         steady = ~(W1[1:].any(axis=(0, 1)) | W2[1:].any(axis=(0, 2)) | h2[1:].any(axis=0))
         plane = flat[0], varying, terms, steady, columns, rows

@@ -49,3 +49,15 @@ def test_a_gated_product_is_the_same_with_diagonal_factors(diagonal):
     left, right, gates = factors
     expected = np.einsum("iu,nu,uj->nij", left, gates, right)
     np.testing.assert_allclose(gated(left, gates, right), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("W2", [np.eye(3), np.eye(3) + np.eye(3, k=1)])
+def test_a_scan_may_fill_in_weights_that_are_zero_in_the_model(W2):
+    model = pw.ShallowPLRNN(np.full(3, 0.5), -0.3 * np.eye(3), W2, np.ones(3), np.zeros(3))
+    regions = pw.stability_regions(model, ("W1[2,0]", -4, 4), ("W2[0,2]", -4, 4), 1, resolution=9)
+    found = np.zeros((9, 9), bool)
+    for row, column in np.ndindex(9, 9):
+        there = model.replace({"W1[2,0]": regions.x[column], "W2[0,2]": regions.y[row]})
+        found[row, column] = bool(pw.find_fixed_points(there).stable)
+    assert 0 < found.sum() < 81
+    assert ((regions.count > 0) == found).all()
