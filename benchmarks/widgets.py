@@ -17,7 +17,7 @@ from timing import duration, header, table_row  # noqa: E402
 from zoo import ZOO, chosen  # noqa: E402
 
 import plrnn_widgets as pw  # noqa: E402
-from plrnn_widgets.widgets.base import View, _tree  # noqa: E402
+from plrnn_widgets.widgets.base import Note, View, widgets_in  # noqa: E402
 from plrnn_widgets.widgets.canvas import Canvas  # noqa: E402
 
 LIMIT = 0.1
@@ -42,11 +42,20 @@ def request(view, job, draw, *channel, plain=View.request):
     plain(view, job, lambda found: (draw(found), drawn.append(time.perf_counter())), *channel)
 
 
-View.request = request
+def show(note, text, plain=Note.show):
+    """The list stays valid under "Search more", so its answer is the note that it has begun."""
+    plain(note, text)
+    if "Searching further" in text:
+        drawn.append(time.perf_counter())
+
+
+View.request, Note.show = request, show
 
 
 def runners(widget):
-    return [r for view in _tree(widget) if isinstance(view, View) for r in view._runners.values()]
+    return [
+        r for view in widgets_in(widget) if isinstance(view, View) for r in view._runners.values()
+    ]
 
 
 def first_response(widget, action):
@@ -74,15 +83,15 @@ def other_value(control):
 
 
 def interactions(widget, specimen):
-    """Each thing that the mouse or a linked slider can do, except to ask for a long search."""
+    """Each thing that the mouse or a linked slider can do."""
     live = widget.live
     address = "amplitude" if isinstance(widget, pw.EchoIndexPanel) else specimen.second
     yield "model", lambda: live.set({address: live.model[address] + 0.002})
-    for part in list(_tree(widget)):
+    for part in list(widgets_in(widget)):
         name = getattr(part, "description", None) or getattr(part, "tooltip", None)
         if isinstance(part, Canvas) and "click" in part._callbacks:
             yield "click", lambda p=part: p._callbacks["click"](*np.quantile(p.view, 0.6, axis=1))
-        elif isinstance(part, W.Button) and not part.disabled and name != "Search more":
+        elif isinstance(part, W.Button) and not part.disabled:
             yield name, part.click
         elif isinstance(part, W.Tab):
             for _ in part.children:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from plrnn_widgets.course.exercises import Verdict, close, exercise, right, wrong
+from plrnn_widgets.course import Verdict, close, exercise, right, wrong
 from plrnn_widgets.echo import SwitchedSystem, periodic_echo_index
 from plrnn_widgets.examples import echo_system
 

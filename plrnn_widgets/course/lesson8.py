@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from plrnn_widgets.course.exercises import Verdict, close, exercise, not_yet, right, wrong
+from plrnn_widgets.course import Verdict, close, exercise, not_yet, right, wrong
 from plrnn_widgets.echo import RepetitionShift, periodic_echo_index
 from plrnn_widgets.examples import echo_system
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from plrnn_widgets.course.exercises import Verdict, close, exercise, right, wrong
+from plrnn_widgets.course import Verdict, close, exercise, right, wrong
 from plrnn_widgets.dynamics.cycles import find_cycles
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.models.networks import ShallowPLRNN

@@ -133,7 +133,7 @@ class View(W.VBox):
 
     def wait(self, timeout: float | None = None) -> None:
         """Block until the picture is final, and raise the error if the work failed."""
-        views = [widget for widget in _tree(self) if isinstance(widget, View)]
+        views = [widget for widget in widgets_in(self) if isinstance(widget, View)]
         while True:
             with SCREEN:
                 busy = [r for view in views for r in view._runners.values() if r.busy]
@@ -184,7 +184,7 @@ class View(W.VBox):
             super().close()
             return
         with SCREEN:
-            inside = list(_tree(self))[1:]
+            inside = list(widgets_in(self))[1:]
             super().close()
             for runner in self._runners.values():
                 runner.cancel()
@@ -209,21 +209,21 @@ def _in_words(error: Exception | None) -> str:
     return f"This could not be drawn ({type(error).__name__}: {error}). wait() shows the traceback."
 
 
-def _tree(value: Any, seen: set[int] | None = None) -> Iterator[W.Widget]:
+def widgets_in(value: Any, seen: set[int] | None = None) -> Iterator[W.Widget]:
     """Every widget that can be reached from `value`: children, layouts, styles, marks, scales."""
     seen = set() if seen is None else seen
     if isinstance(value, W.Widget) and id(value) not in seen:
         seen.add(id(value))
         yield value
-        yield from _tree([*value._trait_values.values(), getattr(value, "parts", None)], seen)
+        yield from widgets_in([*value._trait_values.values(), getattr(value, "parts", None)], seen)
     elif isinstance(value, list | tuple | dict):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _tree(item, seen)
+            yield from widgets_in(item, seen)
 
 
 def discard(widget: W.Widget) -> None:
     """Close a widget that has left the page, and all inside it."""
-    for part in list(_tree(widget)):
+    for part in list(widgets_in(widget)):
         part.close()
 
 

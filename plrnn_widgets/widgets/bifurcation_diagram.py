@@ -1,40 +1,33 @@
 """Attractors, exact branches and named events along one parameter."""
 
 import itertools
-from collections.abc import Sequence
 from typing import Any
 
 import ipywidgets as W
 import numpy as np
 
-from plrnn_widgets.checks import Floats, interval, whole_number
-from plrnn_widgets.dynamics.events import Bifurcation, Bifurcations, Branch
+from plrnn_widgets.checks import interval, whole_number
+from plrnn_widgets.dynamics.events import Bifurcation, Bifurcations
 from plrnn_widgets.dynamics.orbit_diagrams import OrbitDiagram
 from plrnn_widgets.dynamics.plane import unit_name
 from plrnn_widgets.dynamics.regions import MAX_PERIOD
 from plrnn_widgets.models.base import Model, require_model
-from plrnn_widgets.widgets.base import Note, View, controls, set_visible
+from plrnn_widgets.widgets import palette
+from plrnn_widgets.widgets.base import Note, controls, set_visible
 from plrnn_widgets.widgets.canvas import Key, padded_range
-from plrnn_widgets.widgets.curve_layer import LETTER, Label, fits
+from plrnn_widgets.widgets.diagram_marks import BranchMarks, EventMarks
 from plrnn_widgets.widgets.diagram_stages import Scan, Stage, first_pace, stages, vertical_range
 from plrnn_widgets.widgets.layers import Range
 from plrnn_widgets.widgets.pace import Promptness
-from plrnn_widgets.widgets.palette import APERIODIC, GREY, INK, LONG_PERIOD, PERIODS, period_colour
-from plrnn_widgets.widgets.scan_controls import (
-    AxisChoosers,
-    ParameterChooser,
-    differs_only_in,
-    period_chooser,
-    period_keys,
-    scan_range,
-    telling_parameters,
-)
+from plrnn_widgets.widgets.palette import GREY, INK, PERIODS
+from plrnn_widgets.widgets.scan_controls import ParameterChooser, period_chooser, period_keys
+from plrnn_widgets.widgets.scan_view import ScanView
 
 _ROWS = 300  # of the orbit diagram's raster
 _NEAR = 0.012  # of the view: an event this close to the pointer is described
 
 
-class BifurcationDiagram(View):
+class BifurcationDiagram(ScanView):
     """The orbit diagram along one parameter, over the largest Lyapunov exponent.
 
     For a piecewise-linear model the cycles up to `max_period` are drawn exactly, solid where stable
@@ -60,15 +53,13 @@ class BifurcationDiagram(View):
         unstable: bool = True,
         ylim: Any = None,
     ) -> None:
-        super().__init__(model, "Bifurcation diagram")
+        super().__init__(model, "Bifurcation diagram", [""], 275)
         current = require_model(self.live.model)
-        name = str(current.locate_number(telling_parameters(current)[0] if name is None else name))
-        ends = zip((low, high), scan_range(current, name), strict=True)
-        limits = interval(
-            f"the range of {name}", [e if given is None else given for given, e in ends]
-        )
-        unit = _driven_unit(current, name) if unit is None else unit
-        unit = whole_number("unit", unit, 0, current.size - 1)
+        address = None if name is None else str(current.locate_number(name))
+        ((address, *usual),) = self._completed(current, [address])
+        ends = [e if given is None else given for given, e in zip((low, high), usual, strict=True)]
+        limits = interval(f"the range of {address}", ends)
+        unit = None if unit is None else whole_number("unit", unit, 0, current.size - 1)
         ylim = None if ylim is None else interval("ylim", ylim)
         self.max_period = period_chooser(whole_number("max_period", max_period, 1, MAX_PERIOD))
         self.unit = W.Dropdown(tooltip="The unit on the vertical axis")
@@ -76,63 +67,53 @@ class BifurcationDiagram(View):
         self.events: Bifurcations | None = None
         self._stage: Stage | None = None
         self._final: OrbitDiagram | None = None  # of the newest scan
-        self._scanned: Model | None = None
-        self._pointer: float | None = None
 
-        self.plot, self.exponent_plot = self.canvas("", "", 255), self.canvas("", "Lyapunov", 120)
-        self._dots = self.plot.raster(pixelated=False)
-        self._event_lines = self.plot.curves(GREY, 1, "dotted")
+        self.exponent_plot = self.canvas("", "Lyapunov", 120)
+        self.exponent_plot.align_with(self.plot)
+        self._diverging, self._dots = self.plot.raster(), self.plot.raster(pixelated=False)
         self._ticks = self.plot.curves(GREY, 1.5)
-        self._dashed, self._solid = (
-            self.plot.curves(width=1.1, style="dashed"),
-            self.plot.curves(width=2.4),
-        )
-        self._zero, self._exponents = (
-            self.exponent_plot.curves(GREY, 1),
-            self.exponent_plot.curves(INK, 1.3),
-        )
-        self._cursor_lines = [
-            plot.curves(INK, 1, opacity=0.7) for plot in (self.plot, self.exponent_plot)
-        ]
-        self._labels = self.plot.texts(size=11)
+        self._event_marks, self._branches = EventMarks(self.plot, rows=2), BranchMarks(self.plot)
+        self._zero = self.exponent_plot.curves(GREY, 1)
+        self._exponents = self.exponent_plot.curves(INK, 1.3)
+        plots = self.plot, self.exponent_plot
+        self._cursor_lines = {plot: plot.curves(INK, 1, opacity=0.7) for plot in plots}
         self.cursor, self.note = self.plot.handle(self._move, along="x"), Note(lines=2)
-        self._axis = AxisChoosers(self, self.plot, [""], self._choose)
-        choices = controls(self._axis, self.unit, self.max_period, self.unstable)
-        self.arrange(choices, self.plot, self.exponent_plot, self.note)
-        for plot in self.plot, self.exponent_plot:
+        choices = controls(self._choices, self.unit, self.max_period, self.unstable)
+        self.arrange(choices, *plots, self.note)
+        for plot in plots:
             plot.on_click(self._move)
-            plot.on_hover(self._hover)
+        self.exponent_plot.on_hover(self._hover)
         self.plot.on_view(self._zoomed)
+        self._show_axes((address, *limits))
+        self.unit.value = self.unit.value if unit is None else unit
         self.watch(self.max_period, lambda: self._scan(same_orbits=True))
-        self.watch(self.unit, lambda: self._start(*self._axis.spans[0]))
+        self.watch(self.unit, self._start)
         self.watch(self.unstable, self._draw)
-        self.watch(self.live, self._follow, "model")
-        self._fit_controls(unit)
-        self._start(name, *limits, ylim)
+        self._start(ylim)
+        self._link()
 
     @property
     def parameter(self) -> ParameterChooser:
-        return self._axis[0]
+        return self.choosers[0]
 
     @property
     def _address(self) -> str:
-        return self._axis.addresses[0]
+        return self.addresses[0]
 
-    def _fit_controls(self, unit: int) -> None:
+    def _fit_controls(self) -> None:
         model = self.live.model
         with self.quietly():
             self.unit.options = [(unit_name(index), index) for index in range(model.size)]
-            self.unit.value = unit
+            self.unit.value = _driven_unit(model, self._address)
         for control in self.max_period, self.unstable:
             set_visible(control, model.piecewise_linear)
         set_visible(self.unit, model.size > 1)
 
-    def _start(self, address: str, low: float, high: float, ylim: Range | None = None) -> None:
-        """Begin a new diagram. Without `ylim` the vertical range follows the attractors."""
+    def _start(self, ylim: Range | None = None) -> None:
+        """Without `ylim` the vertical range follows the attractors."""
         self._ylim = ylim
         self._home: tuple[Range, Range] | None = None
-        self._axis.show(address)
-        self.plot.set_view((low, high), ylim or (-1, 1))
+        self.plot.set_view(self.plot.view[0], ylim or (-1, 1))
         self.plot.set_labels(self._address, unit_name(self.unit.value))
         self.exponent_plot.set_labels(self._address, "Lyapunov")
         self._pace, self._promptness = first_pace(self.live.model), Promptness()
@@ -140,34 +121,13 @@ class BifurcationDiagram(View):
         self._draw()
         self._scan()
 
-    def _choose(self, address: str) -> None:
-        self._start(address, *scan_range(self.live.model, address))
-
     def _zoomed(self) -> None:
         self._ylim = None if self.plot.view == self._home else self.plot.view[1]
+        self._draw_events()  # their names lie outside the plot, and must not travel with it
         self._scan()
 
-    def _move(self, value: float, _: float) -> None:
-        self._pointer = None
-        self.live.set({self._address: value})
-
-    def _hover(self, point: tuple[float, float] | None) -> None:
-        self._pointer = point[0] if point else None
-        self._describe()
-
-    def _follow(self) -> None:
-        model = require_model(self.live.model)
-        if self._axis.outdated:
-            name = telling_parameters(model)[0]
-            self._fit_controls(_driven_unit(model, name))
-            self._choose(name)
-        elif differs_only_in([self._address], model, self._scanned):
-            self._show_cursor()
-        else:
-            self._scan()
-
     def _scan(self, same_orbits: bool = False) -> None:
-        model = self._scanned = self.live.model
+        model = self.live.model
         scan = Scan(model, self._address, self.plot.view[0], self.unit.value)
         max_period, pace = self.max_period.value, self._pace
         final = self._final = self._final if same_orbits else None
@@ -191,18 +151,21 @@ class BifurcationDiagram(View):
                 self._home = self.plot.view
             self._draw()
 
-        self._show_cursor()
+        self._show_point()
         self.request(lambda: stages(scan, max_period, pace, final, prompt), draw)
 
     def _draw(self) -> None:
         lines = self._stage.lines if self._stage else ()
-        lines = tuple(pair for pair in lines if pair[0].stable or self.unstable.value)
-        keys = self._draw_orbits() + self._draw_branches(lines)
-        periods = {branch.period for branch, _ in lines}
+        lines = tuple(line for line in lines if line.stable or self.unstable.value)
+        self._branches.show(lines)
+        keys = self._draw_orbits() + self._draw_divergence()
+        if not all(line.stable for line in lines):
+            keys += [Key("stable", INK, "―"), Key("unstable", INK, "┄")]
+        periods = {line.period for line in lines}
         periods |= set() if self.result is None else set(self.result.periods.tolist()) - {0}
         self.exponent_plot.set_legend([*period_keys(periods), *keys])
         self._draw_events()
-        self._show_cursor()
+        self._show_point()
 
     def _draw_orbits(self) -> list[Key]:
         (low, high), diagram = self.plot.view[0], self._stage.orbits if self._stage else None
@@ -222,23 +185,26 @@ class BifurcationDiagram(View):
             shifts = thickness if group or self.result is None else thickness[1:2]
             own = groups == group
             clouds.append(np.c_[np.tile(x[own], len(shifts)), (y[own] + shifts).ravel()])
-        key = Key("first steps", GREY) if self.result is None else Key("aperiodic", APERIODIC)
-        colours = [key.colour, *PERIODS, LONG_PERIOD]
+        key = (
+            Key("first steps", GREY) if self.result is None else Key("aperiodic", palette.APERIODIC)
+        )
+        colours = [key.colour, *PERIODS, palette.LONG_PERIOD]
         self._dots.show_dots(clouds, colours, *self.plot.view, (len(diagram.values), _ROWS))
         return [key] * bool(len(clouds[0]))
 
-    def _draw_branches(self, branches: Sequence[tuple[Branch, Floats]]) -> list[Key]:
-        low, high = self.plot.view[1]
-        bounds = [-np.inf, low - 20 * (high - low)], [np.inf, high + 20 * (high - low)]
-        for layer, stable in (self._solid, True), (self._dashed, False):
-            shown = [
-                (line.clip(*bounds), period_colour(branch.period))
-                for branch, lines in branches
-                for line in lines
-                if branch.stable == stable
-            ]
-            layer.show([line for line, _ in shown], [colour for _, colour in shown])
-        return [Key("stable", INK, "―"), Key("unstable", INK, "┄")] * bool(shown)
+    def _draw_divergence(self) -> list[Key]:
+        """Shade the values at which every start diverges."""
+        if self._stage is None or self.result is None:
+            self._diverging.clear()
+            self.plot.set_notice()
+            return []
+        lost, values = self.result.diverged & (self.result.count == 0), self.result.values
+        limits = padded_range(values, 0.5 / (len(values) - 1))
+        shades = [palette.CLEAR, palette.faded(palette.DIVERGED, palette.PALE)]
+        self._diverging.show(lost[None], shades, limits, self.plot.view[1])
+        empty = lost.all() and not any(line.stable for line in self._stage.lines)
+        self.plot.set_notice("Every start diverges in this range" if empty else "")
+        return [Key("diverges", palette.DIVERGED)] * bool(lost.any())
 
     def _groups(self) -> list[list[Bifurcation]]:
         """The events on show, those at one value together and those of attractors first."""
@@ -249,26 +215,18 @@ class BifurcationDiagram(View):
         ]
 
     def _draw_events(self) -> None:
-        (left, right), (low, high) = self.plot.view
-        major = [group for group in self._groups() if group[0].changes_attractors]
-        self._event_lines.show([[(g[0].value, low), (g[0].value, high)] for g in major])
+        (low, high), groups = self.plot.view[1], self._groups()
         tip = low + 0.03 * (high - low)
-        self._ticks.show([[(g[0].value, low), (g[0].value, tip)] for g in self._groups()[:2000]])
-        labels: list[Label] = []
-        for group in sorted(major, key=lambda group: group[0].period)[:60]:
-            text = "+".join(
-                dict.fromkeys(event.kind for event in group if event.involves_attractor)
-            )
-            margin = 0.51 * LETTER * len(text)
-            u = np.clip((group[0].value - left) / (right - left), margin, 1 - margin)
-            choices = ((np.array([u, v]), text) for v in (0.955, 0.88, 0.805))
-            labels += [label for label in choices if fits(label, labels)][:1]
-        places = [(left + u * (right - left), low + v * (high - low)) for (u, v), _ in labels]
-        self._labels.show(places, texts=[text for _, text in labels])
+        self._ticks.show([[(g[0].value, low), (g[0].value, tip)] for g in groups[:2000]])
+        major = sorted((g for g in groups if g[0].changes_attractors), key=lambda g: g[0].period)
+        self._event_marks.show(
+            (group[0].value, [event.kind for event in group if event.involves_attractor])
+            for group in major
+        )
 
-    def _show_cursor(self) -> None:
-        value = self.live.model[self._address]
-        for line, plot in zip(self._cursor_lines, (self.plot, self.exponent_plot), strict=True):
+    def _show_point(self) -> None:
+        (value,) = self._point
+        for plot, line in self._cursor_lines.items():
             line.show([[(value, end) for end in plot.view[1]]])
         low, high = self.plot.view[1]
         self.cursor.show(value, low + 0.07 * (high - low))
@@ -276,7 +234,7 @@ class BifurcationDiagram(View):
 
     def _describe(self) -> None:
         """The event or the attractors under the pointer, or else at the cursor."""
-        value = self.live.model[self._address] if self._pointer is None else self._pointer
+        value = (self._pointer or self._point)[0]
         (low, high), diagram = self.plot.view[0], self.result
         close = [g for g in self._groups() if abs(g[0].value - value) < _NEAR * (high - low)]
         if diagram is None or not low <= value <= high:
@@ -294,7 +252,7 @@ class BifurcationDiagram(View):
             periods = diagram.periods[diagram.index == index].tolist()
             kinds = [f"period {period}" if period else "aperiodic" for period in periods[:4]]
             exponent = f"; Lyapunov exponent {diagram.lyapunov[index]:.2f}" * bool(periods)
-            sample = f"Nearest sample, {self._address} = {diagram.values[index]:.4g}"
+            sample = f"Nearest sample, {self._spell([diagram.values[index]])}"
             self.note.show(f"{sample}: {' + '.join(kinds) or 'orbits diverge'}{exponent}")
 
     def settings(self) -> dict[str, Any]:

@@ -12,13 +12,14 @@ import numpy as np
 from plrnn_widgets.checks import interval
 from plrnn_widgets.widgets.layers import Curves, Handle, Points, Range, Raster
 from plrnn_widgets.widgets.palette import INK
+from plrnn_widgets.widgets.ticks import round_ticks, tick_format, tick_width
 
 Guard = Callable[..., Callable[..., None]]
 
 # The axes overflow into a CSS margin. bqplot's own gives a hidden figure a negative size.
 _NO_MARGIN = {"top": 0, "right": 0, "bottom": 0, "left": 0}
 _TOP, _RIGHT, _BOTTOM, _LEFT = 8, 20, 42, 62
-_LABEL = 48  # from the y axis to its label
+_LABEL, _TICK_ROOM = 48, 32  # from the y axis to its label, and for the numbers between them
 _DASHES = {"―": "none", "┄": "6 4", "┈": "1.5 3", "╍": "10 3 2 3"}
 _CLICK_SLACK = 4  # pixels that the mouse may move in a click
 
@@ -38,11 +39,12 @@ class Canvas(W.VBox):
         self, guard: Guard, x_label: str, y_label: str, height: int = 340, log_y: bool = False
     ) -> None:
         self._guard, self.height = guard, height
+        self._top, self._indent, self._column = _TOP, 0, [self]
         self.scales = {
             "x": bq.LinearScale(min=0, max=1, allow_padding=False),
             "y": (bq.LogScale if log_y else bq.LinearScale)(min=0.1, max=1, allow_padding=False),
         }
-        style = {"grid_lines": "none", "tick_format": "~g"}
+        style = {"grid_lines": "none", "tick_format": "~g", "tick_labels": {"0": "0"}}
         self.x_axis = bq.Axis(scale=self.scales["x"], label=x_label, label_offset="34px", **style)
         self.y_axis = bq.Axis(
             scale=self.scales["y"], label=y_label, side="left", label_offset=f"{_LABEL}px", **style
@@ -52,9 +54,10 @@ class Canvas(W.VBox):
             fig_margin=_NO_MARGIN,
             padding_y=0,
             display_toolbar=False,
-            layout={"height": f"{height - _TOP - _BOTTOM}px", "margin": _margin(0)},
+            layout={"height": f"{self.plot_height}px", "margin": self._margin(0)},
         )
         self.legend: list[Key] = []
+        self.notice = ""
         self._legend = W.HTML().add_class("pw-legend")
         self._home: tuple[Range, Range] = self.view
         self._press: tuple[dict[str, Any], tuple[Range, Range]] | None = None
@@ -107,9 +110,38 @@ class Canvas(W.VBox):
 
     def set_legend(self, keys: Sequence[Key]) -> None:
         self.legend = list(keys)
-        self._legend.value = "".join(
-            f"<span>{_swatch(key)}{html.escape(key.text)}</span>" for key in keys
-        )
+        self._show_words()
+
+    def set_notice(self, text: str = "") -> None:
+        """Say in the plot why there is nothing to see in it."""
+        self.notice = text
+        self._show_words()
+
+    def _show_words(self) -> None:
+        words = [f"<span>{_swatch(key)}{html.escape(key.text)}</span>" for key in self.legend]
+        if self.notice:
+            style = f"inset:{self._top + self.plot_height // 7}px {_RIGHT}px auto {_LEFT}px"
+            text = html.escape(self.notice)
+            words.append(f'<div class="pw-notice" style="{style}"><p>{text}</p></div>')
+        self._legend.value = "".join(words)
+
+    @property
+    def plot_height(self) -> int:
+        """The pixels inside the axes."""
+        return self.height - self._top - _BOTTOM
+
+    def reserve_top(self, pixels: int) -> None:
+        """Lower the plot's upper edge, to make room for marks above it."""
+        self._top = pixels + 2
+        self.figure.layout.height = f"{self.plot_height}px"
+        self.figure.layout.margin = self._margin(self._indent)
+
+    def align_with(self, other: "Canvas") -> None:
+        """Keep the left edges of two plots together, however long their numbers are."""
+        self._column = other._column = [self, other]
+
+    def _margin(self, indent: int) -> str:
+        return f"{self._top}px {_RIGHT}px {_BOTTOM}px {_LEFT + indent}px"
 
     @property
     def view(self) -> tuple[Range, Range]:
@@ -122,14 +154,17 @@ class Canvas(W.VBox):
         limits = interval("xlim", xlim), interval("ylim", ylim)
         counts = 5, max(2, min(5, self.height // 55))
         for axis, (low, high), count in zip(self.figure.axes, limits, counts, strict=True):
+            ticks = round_ticks(low, high, count, isinstance(axis.scale, bq.LogScale))
+            axis.tick_format = tick_format(ticks)  # first, or bqplot redraws with the old one
             with axis.scale.hold_sync():
                 axis.scale.min, axis.scale.max = low, high
-            ticks = _ticks(low, high, count, isinstance(axis.scale, bq.LogScale))
-            with axis.hold_sync():
-                axis.tick_values, axis.tick_format = ticks, _tick_format(ticks)
-        extra = 7 * max([0, *(len(f"{tick:.13g}") - 5 for tick in ticks)])  # for long numbers
-        if (offset := f"{_LABEL + extra}px") != self.y_axis.label_offset:
-            self.y_axis.label_offset, self.figure.layout.margin = offset, _margin(extra)
+            axis.tick_values = ticks
+        self._indent = max(0, tick_width(ticks) - _TICK_ROOM)
+        indent = max(canvas._indent for canvas in self._column)
+        for canvas in self._column:
+            if (offset := f"{_LABEL + indent}px") != canvas.y_axis.label_offset:
+                canvas.y_axis.label_offset = offset
+                canvas.figure.layout.margin = canvas._margin(indent)
         if home:
             self._home = limits
 
@@ -214,17 +249,6 @@ class Canvas(W.VBox):
         return left + u * (right - left), y
 
 
-def _margin(extra: int) -> str:
-    return f"{_TOP}px {_RIGHT}px {_BOTTOM}px {_LEFT + extra}px"
-
-
-def _tick_format(ticks: Any) -> str:
-    """Powers of ten for round numbers that are very large or small, otherwise every digit."""
-    sizes = np.abs(ticks[ticks != 0])
-    round_ = all(float(f"{size:.2g}") == float(f"{size:.13g}") for size in sizes)
-    return "~e" if round_ and ((sizes < 1e-3) | (sizes >= 1e5)).any() else ".13~g"
-
-
 def _swatch(key: Key) -> str:
     if key.symbol not in _DASHES:
         return f'<b style="color:{key.colour}">{key.symbol}</b>'
@@ -236,19 +260,6 @@ def _fractions(event: dict[str, Any]) -> Any:
     """Where the pointer is, from (0, 0) at the plot's lower left to (1, 1) at its upper right."""
     width, height = max(1, event["boundingRectWidth"]), max(1, event["boundingRectHeight"])
     return np.array([event["relativeX"] / width, 1 - event["relativeY"] / height])
-
-
-def _ticks(low: float, high: float, count: int, logarithmic: bool) -> Any:
-    """About `count` round values in a range. bqplot's own are too many, or not round."""
-    if logarithmic:
-        powers = np.arange(np.ceil(np.log10(low)), np.floor(np.log10(high)) + 1)
-        if len(powers) > 1:
-            return 10 ** powers[:: -(-len(powers) // (count + 1))]
-    rough = (high - low) / (count + 1)
-    steps = 10 ** np.floor(np.log10(rough)) * np.array([1, 2, 5, 10])
-    step = steps[steps >= rough * 0.999][0]
-    ticks = step * np.arange(np.ceil(low / step), np.floor(high / step) + 1) + 0.0
-    return ticks if len(ticks) > 1 or count > 8 else _ticks(low, high, count + 1, False)
 
 
 def padded_range(values: Any, margin: float = 0.08, least: float = 0.0) -> Range:

@@ -7,6 +7,7 @@ import numpy as np
 from plrnn_widgets.checks import Floats
 from plrnn_widgets.dynamics.curves import Curve
 from plrnn_widgets.widgets.canvas import Canvas, Key
+from plrnn_widgets.widgets.labels import Label, fits, show_labels
 from plrnn_widgets.widgets.palette import GREY, INK
 
 _LOOKS = {
@@ -15,21 +16,8 @@ _LOOKS = {
     "DTB": ("dotted", 1.8, "┈"),
     "CB": ("dash_dotted", 1.8, "╍"),
 }
-LETTER, _LINE = 0.037, 0.065  # the room that text needs, as fractions of the smallest plot
 _LABELS_PER_KIND = 2
 _CROWD = 60  # more curves of one kind than this are drawn thinner
-
-Label = tuple[Floats, str]  # a place in fractions of the view, and a text
-
-
-def fits(label: Label, placed: Iterable[Label]) -> bool:
-    """Whether a label lies inside the plot and clear of the others."""
-    (u, v), text = label
-    inside = abs(u - 0.5) < 0.5 - LETTER * len(text) / 2 and abs(v - 0.5) < 0.5 - _LINE / 2
-    return inside and all(
-        abs(u - place[0]) > LETTER * (len(text) + len(other) + 1) / 2 or abs(v - place[1]) > _LINE
-        for place, other in placed
-    )
 
 
 class CurveLayer:
@@ -58,10 +46,7 @@ class CurveLayer:
             self.keys += [Key(kind, INK, _LOOKS[kind][2])] * bool(own)
         if not all(curve.stable for curve in self._curves):
             self.keys.append(Key("of unstable cycles", GREY, "―"))
-        labels = self._labels(list(avoid))[len(avoid) :]
-        low, high = np.transpose(self._canvas.view)
-        places = [low + place * (high - low) for place, _ in labels]
-        self.labels.show(places, texts=[text for _, text in labels])
+        show_labels(self.labels, self._labels(list(avoid))[len(avoid) :], self._canvas.view)
 
     def clear(self) -> None:
         self.show([])

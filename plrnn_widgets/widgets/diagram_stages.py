@@ -6,22 +6,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plrnn_widgets.checks import Floats
 from plrnn_widgets.dynamics.bifurcations import find_bifurcations
 from plrnn_widgets.dynamics.conditions import seconds_per_value
 from plrnn_widgets.dynamics.events import Bifurcations, Branch
 from plrnn_widgets.dynamics.families import has_one_border
 from plrnn_widgets.dynamics.orbit_diagrams import OrbitDiagram, orbit_diagram
+from plrnn_widgets.dynamics.scouting import natural_scale
 from plrnn_widgets.models.addresses import cell_centres
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.parallel import checkpoint
 from plrnn_widgets.widgets.canvas import padded_range
+from plrnn_widgets.widgets.diagram_marks import MOST_BRANCHES, BranchLine
 from plrnn_widgets.widgets.layers import Range
 from plrnn_widgets.widgets.pace import Pace
 from plrnn_widgets.widgets.runner import rest
 
 _VALUES, _FEW_VALUES = 600, 32
-_MOST_BRANCHES = 400
+_FAR = 1e6  # times the model's scale: a glimpse leaves out orbits that go beyond
 _GLIMPSE = 0.025  # seconds after which a glimpse begins no further orbit
 
 
@@ -36,7 +37,7 @@ class Stage(NamedTuple):
     orbits: OrbitDiagram
     quality: str  # "glimpse": first steps, which say nothing of attractors; "rough"; or "final"
     events: Bifurcations | None = None
-    lines: tuple[tuple[Branch, Floats], ...] = ()  # each branch's, of shape (period, points, 2)
+    lines: tuple[BranchLine, ...] = ()
 
 
 def first_pace(model: Model) -> Pace:
@@ -61,8 +62,8 @@ def stages(
 
     def with_branches(stage: Stage) -> Stage:
         events = find_bifurcations(model, address, *limits, max_period, budget=0.3)
-        branches = sorted(events.branches, key=lambda branch: not branch.stable)[:_MOST_BRANCHES]
-        lines = tuple((branch, _lines(branch, limits, unit)) for branch in branches)
+        branches = sorted(events.branches, key=lambda branch: not branch.stable)[:MOST_BRANCHES]
+        lines = tuple(line for branch in branches for line in _lines(branch, limits, unit))
         return stage._replace(events=events, lines=lines)
 
     if final is not None:
@@ -95,26 +96,28 @@ def _glimpse(scan: Scan) -> OrbitDiagram:
         heights[index] = model.replace({address: values[index]}).orbit(start, 160)[-60:, unit]
         if time.perf_counter() > deadline:
             break
-    rows = np.flatnonzero((np.abs(heights) < 1e100).all(axis=1))
+    rows = np.flatnonzero((np.abs(heights) < _FAR * max(1, natural_scale(model))).all(axis=1))
     unknown = np.zeros(len(rows), int), np.full(len(rows), np.nan), np.zeros(len(values), bool)
     return OrbitDiagram(address, values, rows, heights[rows], *unknown)
 
 
-def _lines(branch: Branch, limits: Range, unit: int) -> Floats:
+def _lines(branch: Branch, limits: Range, unit: int) -> list[BranchLine]:
     """Sampled more densely at the ends, where a branch may run off to infinity."""
     affordable = 0.2 / seconds_per_value(branch.path.legs[0].family, branch.period)
     count = 6 + int(min(affordable, 120) * (branch.high - branch.low) / (limits[1] - limits[0]))
     fractions = (0.5 - np.cos(np.linspace(0, np.pi, count)) / 2).clip(1e-6, 1 - 1e-6)
     values = branch.low + fractions * (branch.high - branch.low)
-    return np.stack(np.broadcast_arrays(values, branch.points(values)[..., unit].T), axis=-1)
+    return BranchLine.each(branch, values, branch.points(values)[..., unit])
 
 
 def vertical_range(model: Model, stage: Stage) -> Range:
     """A round range that holds the attractors, or else the branches, but not their far tails."""
     heights = stage.orbits.orbits
     if not len(heights):
-        heights = np.concatenate([[0.0], *(lines[..., 1].ravel() for _, lines in stage.lines)])
+        heights = np.concatenate([[0.0], *(line.points[:, 1] for line in stage.lines)])
         heights = heights[np.isfinite(heights), None]
+        if len(heights) == 1:
+            return -1.0, 1.0
     lows, highs = heights.min(axis=1), heights.max(axis=1)
     low, high = np.quantile(lows, 0.2), np.quantile(highs, 0.8)
     reach = 0.8 * (high - low)

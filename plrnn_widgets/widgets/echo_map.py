@@ -14,9 +14,9 @@ from plrnn_widgets.widgets.canvas import Key
 from plrnn_widgets.widgets.echo_controls import label_of
 from plrnn_widgets.widgets.echo_run import seconds_per_step
 from plrnn_widgets.widgets.layers import Range
-from plrnn_widgets.widgets.palette import GREY, UNDECIDED, category_colour, faded
+from plrnn_widgets.widgets.palette import CLEAR, GREY, category_colour, faded
 from plrnn_widgets.widgets.runner import rest
-from plrnn_widgets.widgets.sliders import natural_range
+from plrnn_widgets.widgets.suggestions import natural_range
 
 _CELLS = 40
 _PIXELS = 480
@@ -46,7 +46,7 @@ class IndexMap(W.VBox):
         load: Callable[[dict[str, float]], object],
         refresh: Callable[[], object],
     ) -> None:
-        self._view, self._load = view, load
+        self._view, self._load, self._refresh = view, load, refresh
         self._given = {axis[0]: axis for axis in axes if not isinstance(axis, str)}
         self._ranges: dict[str, Range] = {}
         self._drawn_for: Any = None
@@ -66,8 +66,9 @@ class IndexMap(W.VBox):
         self.canvas.on_click(self.click)
         self.canvas.on_hover(self._describe)
         self._describe(None)
+        self._names = self.x.value, self.y.value
         for dropdown in self.x, self.y:
-            view.watch(dropdown, refresh)
+            view.watch(dropdown, self._chosen)
 
     @property
     def axes(self) -> list[Any]:
@@ -81,7 +82,7 @@ class IndexMap(W.VBox):
 
     def update(self, experiment: Experiment, **options: Any) -> None:
         """Move the ring, and scan again unless only the map's own parameters have changed."""
-        names = self.x.value, self.y.value
+        names = self._names
         given = [self._given.get(name) or self._range(experiment, name) for name in names]
         x, y = read_axes(experiment, given[0], given[1], (_CELLS, _CELLS))
         self._ring.show([[experiment[name] for name in names]])
@@ -116,6 +117,14 @@ class IndexMap(W.VBox):
         self._view.cancel("map")
         self._drawn_for = None
 
+    def _chosen(self) -> None:
+        """Choosing the other axis's parameter swaps the two."""
+        if self.x.value == self.y.value:
+            with self._view.quietly():
+                self.y.value, self.x.value = self._names
+        self._names = self.x.value, self.y.value
+        self._refresh()
+
     def _range(self, experiment: Experiment, address: str) -> tuple[str, float, float]:
         """Repeats run as far as the other limit allows; any other range stays once it is set."""
         name, entry = experiment.locate(address)
@@ -145,7 +154,7 @@ class IndexMap(W.VBox):
             _nearest(values, np.linspace(*limits, 2 * _PIXELS + 1)[1::2])
             for values, limits in ((scan.y, ylim), (scan.x, xlim))
         )
-        self._raster.show(codes[rows][:, columns], [*_INDEX_COLOURS, UNDECIDED], xlim, ylim)
+        self._raster.show(codes[rows][:, columns], [*_INDEX_COLOURS, CLEAR], xlim, ylim)
         keys = [Key(_INDEX_NAMES[k], _INDEX_COLOURS[k]) for k in np.unique(codes[scan.possible])]
         self.canvas.set_legend([*keys, _ON_SHOW])
 

@@ -20,6 +20,10 @@ def symbol_colour(symbol: int, n_symbols: int) -> str:
     return faded(GREY, 0.42 + 0.58 * symbol / max(n_symbols - 1, 1))
 
 
+def _notice(run: Run) -> str:
+    return "Every start diverges" if run.result.diverged == 1 else ""
+
+
 class TimePlots(W.VBox):
     """The input as a strip above the orbits, and below them the number of clusters."""
 
@@ -59,6 +63,7 @@ class TimePlots(W.VBox):
         self.orbits.set_legend(
             [Key(f"input {i}", symbol_colour(i, run.n_symbols)) for i in symbols]
         )
+        self.orbits.set_notice(_notice(run))
         self._draw_orbits()
 
     def move_cursor(self, time: int) -> None:
@@ -147,6 +152,7 @@ class StatePlot(W.VBox):
         self.play.max = self.slider.max = len(run.symbols)
         self.canvas.set_view(*run.limits)
         self.canvas.set_labels(*run.labels)
+        self.canvas.set_notice(_notice(run))
         last = "end state" if run.complete else f"step {run.result.steps:,}"
         self.canvas.set_legend([*run.keys(), Key(last, symbol="◆")])
         ends, firsts = np.unique(run.paths[-1], axis=0, return_index=True)

@@ -1,6 +1,5 @@
 """The echo index of a switched system, under inputs that the mouse shapes."""
 
-import html
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -14,13 +13,13 @@ from plrnn_widgets.echo.periodic import MAX_WORD, periodic_echo_index
 from plrnn_widgets.echo.scan import Experiment, read_axes
 from plrnn_widgets.echo.systems import require_system
 from plrnn_widgets.echo.words import Symbols, read_symbols
-from plrnn_widgets.results import counted, superscript
 from plrnn_widgets.widgets.base import Note, View, controls, row
 from plrnn_widgets.widgets.echo_controls import LABEL_WIDTH, Control, Pages, pushed, shift_controls
 from plrnn_widgets.widgets.echo_graph import ShiftGraph
 from plrnn_widgets.widgets.echo_map import IndexMap, default_axes
 from plrnn_widgets.widgets.echo_orbits import StatePlot, TimePlots
 from plrnn_widgets.widgets.echo_run import Run, lengthening_runs
+from plrnn_widgets.widgets.echo_verdicts import headline, on_extreme_words, on_typed_word
 from plrnn_widgets.widgets.runner import rest
 from plrnn_widgets.widgets.sliders import ParameterSliders, Slider
 
@@ -255,26 +254,18 @@ class EchoIndexPanel(View):
         with self.quietly():
             self.over_time.show(run, self.time)
             self.states.show(run, self.time)
-        verdict, detail = _verdict(run)
-        self._headline.value = f'<b style="font-size:18px">{verdict}</b> {html.escape(detail)}'
+        self._headline.value = headline(run)
         if run.complete:
             self._find_extremes()
 
     def _show_extremes(self, extremes: dict[str, PeriodicEchoIndex], complete: bool) -> None:
         self.extremes = extremes
-        indices = {word: result.index for word, result in self.extremes.items()}
-        entries = [f"{_raised(word)} → {index or 'none'}" for word, index in indices.items()]
-        listed = ",\u2003".join(entries if complete else [*entries, "…"])
-        listed = (listed or "they are too long to solve") + "." * complete
         if self.word:
             allowed = self.shift.contains(self.word, periodic=True)
-            text = f"Index when repeated for ever: {listed} "
-            text += f"Its runs are {'within' if allowed else 'outside'} the shift's limits."
+            self.periodic_note.show(on_typed_word(extremes, complete, allowed))
         else:
-            text = f"Index of the extreme periodic words: {listed}"
-            if any(index and index < (self.result.index or 0) for index in indices.values()):
-                text += " A longer sample may lose a response."
-        self.periodic_note.show(text)
+            index = None if self.result is None else self.result.index
+            self.periodic_note.show(on_extreme_words(extremes, complete, index))
 
     def settings(self) -> dict[str, Any]:
         now = {"steps": self.steps, "seed": self.seed, "starts": self.starts, "word": self.word}
@@ -286,21 +277,6 @@ class EchoIndexPanel(View):
 
     def code(self) -> str:
         return self._call(self.live.code(), f"pw.{self.shift!r}")
-
-
-def _verdict(run: Run) -> tuple[str, str]:
-    """The headline, and the words that follow it."""
-    result, clusters = run.result, counted(run.result.clusters, "cluster")
-    if not run.complete:
-        return "Running…", f"{clusters} after {result.steps:,} of {len(run.symbols):,} steps."
-    detail = f"for this input up to step {result.steps:,}"
-    if not result.settled:
-        return "No index", f"{detail} ({clusters}): {result.reason}."
-    if len(result.responses) <= 4:
-        exponents = ", ".join(f"{value:.3f}".replace("-", "−") for value in result.exponents)
-        merged = max(response.merged_at or 0 for response in result.responses)
-        detail += f". Merged by step {merged:,}; conditional exponent: {exponents}."
-    return f"Index {result.index}", detail
 
 
 def _default_shift(n_symbols: int) -> RepetitionShift:
@@ -323,11 +299,3 @@ def _read_map_axes(experiment: Experiment, x: Any, y: Any) -> tuple[Any, Any]:
         for axis, (address, _) in zip(axes, read, strict=True)
     )
     return first, second
-
-
-def _raised(word: str) -> str:
-    """A spelled word with real superscripts."""
-    runs = (run.partition("^") for run in word.split()[:8])
-    return "\u2009".join(symbol + superscript(n) for symbol, _, n in runs) + "…" * (
-        word.count(" ") > 7
-    )

@@ -21,6 +21,7 @@ _FIRST_SECONDS = 0.015
 _KEEPING_SECONDS = 3e-8  # for each state
 _OTHER_ORBITS = 40  # pilots, shadows and the probes of the scale
 _PILOTS, _PILOT_STEPS = 6, 200
+_FAR = 1e6  # if all diverge, even the starts can lie beyond this, and then set no range
 _MOST_STATES = 100  # for the principal components of a larger network
 
 
@@ -96,7 +97,7 @@ def _limits(values: Floats, result: EchoIndex) -> Range:
     """A range for the starts and the orbits, but not for a flight to infinity."""
     if result.diverged:
         values = np.append(values[:3], values[:, result.labels >= 0])
-    return padded_range(values, 0.05)
+    return padded_range(values[np.abs(values) < _FAR] if result.diverged == 1 else values, 0.05)
 
 
 def _colour(label: int) -> str:
@@ -110,7 +111,8 @@ def _plane(system: SwitchedSystem, symbols: Symbols, seed: int) -> Plane:
         return Plane.of_units(system.size)
     pilot = echo_index(system, symbols, _PILOTS, seed=seed, orbits=True)
     assert pilot.orbits is not None
-    states = pilot.orbits[len(pilot.orbits) // 10 :, pilot.labels >= 0]
-    cloud = states.reshape(-1, system.size) if states.size else pilot.starts
+    if pilot.diverged == 1:
+        return Plane.of_units(system.size)
+    cloud = pilot.orbits[len(pilot.orbits) // 10 :, pilot.labels >= 0].reshape(-1, system.size)
     stride = 1 if system.size <= _MOST_STATES else -(-len(cloud) // _MOST_STATES) | 1
     return Plane.of_principal_components(cloud[::stride])

@@ -9,8 +9,9 @@ import plrnn_widgets as pw
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.widgets.base import View, row
 from plrnn_widgets.widgets.portrait import PhasePortrait
-from plrnn_widgets.widgets.scan_controls import structure, telling_parameters
+from plrnn_widgets.widgets.scan_controls import structure
 from plrnn_widgets.widgets.sliders import ParameterSliders
+from plrnn_widgets.widgets.suggestions import telling_parameters
 
 # By public name, so that only the one on show is imported.
 _SIDE_VIEWS = {

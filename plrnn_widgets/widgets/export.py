@@ -2,6 +2,7 @@
 
 import io
 import os
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -95,13 +96,17 @@ def _draw_canvas(figure: Any, canvas: Canvas) -> None:
         axes.set_yscale("log")
     for order, mark in enumerate(canvas.figure.marks):
         if mark.visible:
-            _draw_mark(axes, mark, zorder=order / 100)
+            _draw_mark(axes, mark, zorder=order / 100, clip_on=mark.apply_clip)
     for ours, theirs in (canvas.x_axis, axes.xaxis), (canvas.y_axis, axes.yaxis):
         theirs.set_label_text(ours.label, parse_math=False)
         theirs.set_visible(ours.visible)
         if ours.tick_values is not None:
             theirs.set_ticks(ours.tick_values)
     axes.set(xlim=canvas.view[0], ylim=canvas.view[1])
+    if canvas.notice:
+        box = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85}
+        look = {"ha": "center", "va": "center", "size": 10, "parse_math": False, "bbox": box}
+        axes.text(0.5, 0.8, textwrap.fill(canvas.notice, 36), transform=axes.transAxes, **look)
     if canvas.legend:
         columns = 1 if max(len(key.text) for key in canvas.legend) > 32 else 2
         keys = [_legend_handle(key) for key in canvas.legend]
@@ -134,7 +139,7 @@ def _draw_mark(axes: Any, mark: Any, **common: Any) -> None:
         look = {"ha": align, "va": "center", "size": mark.default_size * _POINTS_PER_PIXEL}
         look["path_effects"] = [withStroke(linewidth=2.5, foreground="white")]
         for x, y, text, colour in zip(mark.x, mark.y, mark.text, colours, strict=True):
-            axes.text(x, y, text, color=colour, clip_on=True, parse_math=False, **look, **common)
+            axes.text(x, y, text, color=colour, parse_math=False, **look, **common)
     else:
         marker = _MARKERS.get(mark.marker, "o")
         look = {"s": mark.default_size * 0.65, "lw": mark.stroke_width * _POINTS_PER_PIXEL}

@@ -1,32 +1,73 @@
-"""The picture of a loss landscape: the stages in which it sharpens, its colours and curves."""
+"""The picture of a loss landscape: the stages in which it sharpens, and its colours."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats
-from plrnn_widgets.dynamics.conditions import seconds_per_value
-from plrnn_widgets.dynamics.curves import BifurcationCurves, edges_of
-from plrnn_widgets.dynamics.families import Family
-from plrnn_widgets.dynamics.regions import stability_regions
-from plrnn_widgets.models.base import Model
-from plrnn_widgets.training.landscape import LossPlane
-from plrnn_widgets.widgets.canvas import Key
+from plrnn_widgets.models.addresses import cell_centres
+from plrnn_widgets.training.landscape import Landscape, LossPlane
+from plrnn_widgets.widgets.canvas import Key, padded_range
 from plrnn_widgets.widgets.layers import Range
 from plrnn_widgets.widgets.palette import DIVERGED, GREY, faded
 
 DECADES = 5
 _BANDS = 20
+_EXPLOSION = 1e20  # times the data's mean square: a loss beyond this gets no colour
 _RAMP = np.array([[253, 231, 37], [53, 183, 121], [49, 104, 142], [68, 1, 84]])  # low to high
+_GREYS = [faded(GREY, opacity) for opacity in np.linspace(0.02, 0.3, _BANDS)]
+_EXPLODES = Key("explodes", faded(DIVERGED, 0.35))
 
 _FIRST_SECONDS = {2: 0.025, 1: 0.004}  # by the number of axes: a map, and each line of a section
 _COARSEST = {2: 8, 1: 16}
 _LAST_SECONDS = 4
 _USUAL, _LEAST_USUAL = 256, 32
 _GROWTH = 9  # of the pixels from one stage to the next
-_SECONDS_PER_ROW, _FEWEST_ROWS, _MOST_OUTLINED = 0.05, 8, 80  # of the stability regions
+
+
+class LossPicture(NamedTuple):
+    landscape: Landscape
+    bands: NDArray[np.int64]  # each pixel's place among the colours
+    colours: list[str]
+    keys: list[Key]
+    view: tuple[Range, Range]
+
+    @property
+    def explodes(self) -> bool:
+        """Whether the loss does so everywhere."""
+        return bool((self.bands == _BANDS).all())
+
+
+def pictures(
+    plane: LossPlane,
+    view: tuple[Range, Range],
+    alpha: float,
+    resolution: int | None,
+    typical: float,
+) -> Iterator[LossPicture]:
+    """Coarse to fine, all in the colour scale of the first that uses all the data.
+
+    A preview on a part of the data has other losses, so it is grey.
+    """
+    levels = None
+    for count, steps in stages(plane, resolution, axes=2):
+        x, y = (cell_centres(*limits, count) for limits in view)
+        landscape = plane.landscape(x, y, alpha, steps)
+        if steps is not None:
+            bands = _bands(landscape.loss, _levels(landscape.loss, typical), typical)
+            colours, keys = _GREYS, preview_keys(steps)
+        else:
+            levels = _levels(landscape.loss, typical) if levels is None else levels
+            bands, colours, keys = (
+                _bands(landscape.loss, levels, typical),
+                _shades(_BANDS),
+                _keys(levels),
+            )
+            keys *= bool((bands < _BANDS).any())
+        keys += [_EXPLODES] * bool((bands == _BANDS).any())
+        yield LossPicture(landscape, bands, [*colours, _EXPLODES.colour], keys, view)
 
 
 def stages(plane: LossPlane, resolution: int | None, axes: int) -> Iterator[tuple[int, int | None]]:
@@ -48,34 +89,38 @@ def stages(plane: LossPlane, resolution: int | None, axes: int) -> Iterator[tupl
     yield full, None
 
 
-def stability_edges(model: Model, x: Any, y: Any, max_period: int) -> BifurcationCurves:
-    """The edges of the largest regions, which a large network seeks on a coarser grid."""
-    rows = _SECONDS_PER_ROW / seconds_per_value(Family.of(model, {}), 1)
-    regions = stability_regions(model, x, y, max_period, int(np.clip(rows, _FEWEST_ROWS, _USUAL)))
-    return edges_of(regions, (x[1:], y[1:]), most=_MOST_OUTLINED)
-
-
 def preview_keys(steps: int | None) -> list[Key]:
     return [] if steps is None else [Key(f"preview: the data up to step {steps:,}", GREY, "…")]
 
 
-def shaded(loss: Floats, typical: float) -> tuple[NDArray[np.int64], list[str], list[Key]]:
-    """Each pixel's band, the bands' colours, and the legend."""
+def _levels(loss: Floats, typical: float) -> Floats:
+    """The losses in the legend: powers of ten, or finer steps if these would show one colour."""
+    logs = np.log10(loss.clip(1e-300, _EXPLOSION * typical))
+    if 1e-9 < np.ptp(logs) < 0.5:
+        return np.logspace(*padded_range(logs), 4)
     low, high = np.log10(loss_range(loss, typical, DECADES))
-    logs = np.log10(np.clip(loss, 10**low, 10**high))
-    bands = np.minimum((logs - low) / (high - low) * _BANDS, _BANDS - 1).astype(int)
-    bands[~(loss < 1e6 * max(typical, 10**low))] = _BANDS
-    texts = [f"{10**power:g}" for power in np.arange(low, high + 0.5)]
+    return 10 ** np.arange(low, high + 0.5)
+
+
+def _bands(loss: Floats, levels: Floats, typical: float) -> NDArray[np.int64]:
+    """Each pixel's band, or one more than the last where the loss explodes."""
+    low, high = levels[[0, -1]]
+    places = np.log(loss.clip(low, high) / low) / np.log(high / low)
+    bands = np.minimum(places * _BANDS, _BANDS - 1).astype(int)
+    bands[~(loss < 1e6 * max(typical, low))] = _BANDS
+    return bands
+
+
+def _keys(levels: Floats) -> list[Key]:
+    digits = 2 + max(0, int(-np.log10(levels[1] / levels[0] - 1)) + 1)
+    texts = [f"{float(f'{level:.{digits}g}'):.{max(digits, 6)}g}" for level in levels]
     texts[0], texts[-1] = f"loss ≤ {texts[0]}", f"≥ {texts[-1]}"
-    explodes = faded(DIVERGED, 0.35)
-    keys = list(map(Key, texts, _shades(len(texts))))
-    keys += [Key("explodes", explodes)] * bool((bands == _BANDS).any())
-    return bands, [*_shades(_BANDS), explodes], keys
+    return list(map(Key, texts, _shades(len(texts))))
 
 
 def loss_range(loss: Floats, typical: float, decades: int) -> Range:
     """Whole powers of ten, from the lowest loss to a few times `typical`: the rest is cliff."""
-    finite = loss[(loss > 0) & (loss < 1e200)]
+    finite = loss[(loss > 0) & (loss < _EXPLOSION * typical)]
     least, most = np.log10([finite.min(), finite.max()] if finite.size else [typical] * 2)
     high = min(np.ceil(most), max(np.ceil(np.log10(typical) + 0.5), np.ceil(least) + 2))
     return 10 ** np.clip(np.floor(least), high - decades, high - 1), 10**high

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
 from plrnn_widgets.checks import Floats
-from plrnn_widgets.widgets.palette import INK, PAPER
+from plrnn_widgets.widgets.palette import CLEAR, INK, PAPER
 
 Range = tuple[float, float]
 Colours = str | Sequence[str]
@@ -45,7 +45,7 @@ class Raster:
 
     def __init__(self, scales: dict[str, Any], pixelated: bool) -> None:
         # bqplot repaints only when it is given another Image widget, so two take turns.
-        self.images = [W.Image(value=_png(np.zeros((1, 1)), ["#00000000"])) for _ in range(2)]
+        self.images = [W.Image(value=_png(np.zeros((1, 1)), [CLEAR])) for _ in range(2)]
         self.mark = bq.Image(image=self.images[0], scales=scales, pixelated=pixelated)
 
     def show(self, codes: NDArray[Any], colours: Sequence[str], xlim: Range, ylim: Range) -> None:
@@ -67,7 +67,7 @@ class Raster:
             cells = (_pairs(cloud, self.mark) - low) / (high - low) * size
             column, row = cells[((cells >= 0) & (cells < size)).all(axis=1)].astype(int).T
             codes[row, column] = code
-        self.show(codes, ["#00000000", *colours], xlim, ylim)
+        self.show(codes, [CLEAR, *colours], xlim, ylim)
 
     def clear(self) -> None:
         self.mark.visible = False

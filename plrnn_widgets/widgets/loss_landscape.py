@@ -1,15 +1,16 @@
 """The loss over two parameters, with the bifurcation curves and descents on top."""
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from plrnn_widgets.checks import MAX_RESOLUTION, interval, whole_number
+from plrnn_widgets.checks import MAX_RESOLUTION, whole_number
 from plrnn_widgets.dynamics.curves import BifurcationCurves
 from plrnn_widgets.dynamics.regions import MAX_PERIOD
-from plrnn_widgets.models.addresses import cell_centres, read_plane
+from plrnn_widgets.models.addresses import cell_centres
 from plrnn_widgets.models.base import Model, require_model
 from plrnn_widgets.results import counted
 from plrnn_widgets.training import Landscape, Trainer, TrainingRun
@@ -17,29 +18,29 @@ from plrnn_widgets.training.forcing import read_interval, read_strength
 from plrnn_widgets.training.landscape import LossPlane
 from plrnn_widgets.training.settings import Settings
 from plrnn_widgets.training.trials import Trials
-from plrnn_widgets.widgets.base import Note, View, controls, row
+from plrnn_widgets.widgets.base import Note, controls, row
 from plrnn_widgets.widgets.canvas import Key
 from plrnn_widgets.widgets.curve_layer import CurveLayer
 from plrnn_widgets.widgets.landscape_picture import (
     DECADES,
+    LossPicture,
     loss_range,
+    pictures,
     preview_keys,
-    shaded,
-    stability_edges,
     stages,
 )
-from plrnn_widgets.widgets.layers import Range
 from plrnn_widgets.widgets.palette import GREY, INK
+from plrnn_widgets.widgets.region_stages import edges_alone
 from plrnn_widgets.widgets.runner import SCREEN, rest
-from plrnn_widgets.widgets.scan_controls import AxisChoosers, differs_only_in
-from plrnn_widgets.widgets.sliders import Slider, natural_range
+from plrnn_widgets.widgets.scan_view import ScanView
+from plrnn_widgets.widgets.sliders import Slider
 
 _PATH = "#FF5A1F"  # stands out from the ramp in both themes
 _MOST_DESCENTS = 8
 _FRAMES, _FRAME = 15, 0.2  # of a descent: their least number, and the most seconds of each
 
 
-class LossLandscape(View):
+class LossLandscape(ScanView):
     """The loss over two parameters, under the bifurcation curves of the free-running model.
 
     The α slider shows the cliffs smoothing out, most plainly in the cross-section through the
@@ -64,7 +65,7 @@ class LossLandscape(View):
         inputs: ArrayLike | None = None, forcing_interval: int = 1,
         descent: dict[str, Any] | None = None,
     ) -> None:  # fmt: skip
-        super().__init__(model, "Loss landscape")
+        super().__init__(model, "Loss landscape", "xy", 340)
         model = require_model(self.live.model)
         self._data, every = data, read_interval(forcing_interval)
         self._task: dict[str, Any] = {"inputs": inputs, "forcing_interval": every}
@@ -79,66 +80,41 @@ class LossLandscape(View):
         self._scale: list[Key] = []
         self.descents: list[TrainingRun] = []
         self._descending = False
-        self._scanned: Model | None = None
 
         self.alpha = Slider(read_strength(teacher_forcing), 0, 1, description="α")
         self.alpha.layout.flex = "1 1 160px"
         self._alpha_text, self.note = Note(), Note()
-        self.plot, self.section_plot = self.canvas("", "", 340), self.canvas("", "loss", 340, True)
+        self.section_plot = self.canvas("", "loss", 340, log_y=True)
         self.plot.layout.flex = "3 1 340px"
         self._raster, self._curve_layer = self.plot.raster(pixelated=False), CurveLayer(self.plot)
         self._cut = self.plot.curves(INK, 1, "dotted", opacity=0.6)
         self.paths, self._starts = self.plot.curves(_PATH, 2.5), self.plot.points(_PATH, 35)
-        self.marker = self.plot.handle(self._moved)
-        self._unforced, self.section = (
-            self.section_plot.curves(GREY, 1.5),
-            self.section_plot.curves(INK, 2),
-        )
+        self.marker = self.plot.handle(self._move)
+        self._unforced = self.section_plot.curves(GREY, 1.5)
+        self.section = self.section_plot.curves(INK, 2)
         self._here = self.section_plot.curves(INK, 1, "dotted", opacity=0.6)
         clear = self.button("Clear paths", self.clear)
-        self.choosers = AxisChoosers(self, self.plot, "xy", self.set_axes)
         self.arrange(
-            controls(self.alpha, self._alpha_text, self.choosers, clear),
+            controls(self.alpha, self._alpha_text, self._choices, clear),
             row(self.plot, self.section_plot),
             self.note,
         )
         self.set_axes(x, y)
         self.plot.on_click(self.descend)
         self.plot.on_view(self._redraw)
-        self.plot.on_hover(self._describe)
-        self.watch(self.alpha, self._alpha_changed)
-        self.watch(self.live, self._model_changed, "model")
+        self.watch(self.alpha, self._request_loss)
+        self._link()
 
     def set_axes(self, x: Any = None, y: Any = None) -> None:
         """Show other parameters. Each axis is `(address, low, high)`, or an address alone."""
-        model = self.live.model
-        named = [axis[0] if isinstance(axis, tuple | list) and axis else axis for axis in (x, y)]
-        spare = (a for name in model.parameters for a in model.addresses(name) if a not in named)
-        axes = [next(spare) if axis is None else axis for axis in (x, y)]
-        axes = [
-            (a, *natural_range(model, str(model.locate_number(a)))) if isinstance(a, str) else a
-            for a in axes
-        ]
-        read = read_plane(axes[0], axes[1], model, (2, 2))
-        limits = [
-            interval(f"the range of {address}", axis[1:] if len(axis) == 3 else (v.min(), v.max()))
-            for axis, (address, v) in zip(axes, read, strict=True)
-        ]
         with SCREEN:
-            self.choosers.show(read[0].address, read[1].address)
-            self.plot.set_labels(*self.addresses)
-            self.plot.set_view(limits[0], limits[1])
-            self._scanned = None
-            self._model_changed()
-
-    @property
-    def addresses(self) -> tuple[str, ...]:
-        return self.choosers.addresses
+            self._show_axes(x, y)
+            self._start()
 
     def descend(self, x: float, y: float) -> None:
         """Train the two parameters from (x, y), as a click does."""
         with SCREEN:
-            start = self.live.model.replace(dict(zip(self.addresses, (x, y), strict=True)))
+            start = self.live.model.replace(self._changes((x, y)))
             frozen = {name: np.ones(shape) for name, shape in start.shapes.items()}
             for name, entry in map(start.locate, self.addresses):
                 frozen[name][entry] = 0
@@ -183,52 +159,49 @@ class LossLandscape(View):
             self._descending = False
             self._request_section()
 
-    def _moved(self, x: float, y: float) -> None:
+    def _usual_addresses(self, model: Model) -> list[str]:
+        """The first two, which belong to observed units and so matter to the loss."""
+        addresses = (address for name in model.parameters for address in model.addresses(name))
+        return list(itertools.islice(addresses, 2))
+
+    def _move(self, *point: float) -> None:
         self._end_descent()
-        self.live.set(dict(zip(self.addresses, (x, y), strict=True)))
+        super()._move(*point)
 
-    def _model_changed(self) -> None:
-        model = self.live.model
-        if self.choosers.outdated:
-            self.set_axes()
-            return
-        self.marker.show(*(model[address] for address in self.addresses))
-        if not differs_only_in(self.addresses, model, self._scanned):
-            self._scanned, (across, up) = model, self.addresses
-            trials = Trials.of(model, self._data, self._task["inputs"])
-            self._plane = LossPlane(model, trials, (across, up), self._task["forcing_interval"])
-            self.clear()
-            self._redraw()
-        else:
-            self._request_section()
-
-    def _alpha_changed(self) -> None:
-        plane, (xlim, ylim), alpha = self._plane, self.plot.view, self.alpha.value
-        self._alpha_text.show(f"{alpha:.3f}")
-
-        def job() -> Iterator[tuple[Landscape, int | None]]:
-            for count, steps in stages(plane, self._resolution, axes=2):
-                x, y = cell_centres(*xlim, count), cell_centres(*ylim, count)
-                yield plane.landscape(x, y, alpha, steps), steps
-
-        self.request(job, lambda found: self._paint(found[0], found[1], xlim, ylim))
+    def _show_point(self) -> None:
+        self.marker.show(*self._point)
         self._request_section()
 
+    def _scan(self) -> None:
+        model, (across, up) = self.live.model, self.addresses
+        trials = Trials.of(model, self._data, self._task["inputs"])
+        self._plane = LossPlane(model, trials, (across, up), self._task["forcing_interval"])
+        self.clear()
+        self._redraw()
+
+    def _request_loss(self) -> None:
+        arguments = self._plane, self.plot.view, self.alpha.value, self._resolution, self._typical
+        self._alpha_text.show(f"{self.alpha.value:.3f}")
+        self.request(lambda: pictures(*arguments), self._paint)
+        self._show_point()
+
     def _redraw(self) -> None:
-        self._alpha_changed()
-        model, (x, y) = self.live.model, self.choosers.spans
+        self._request_loss()
+        model, (x, y) = self.live.model, self.spans
         self._show_curves(None)
 
         def job() -> Iterator[BifurcationCurves]:
             rest(0.15)
-            yield stability_edges(model, x, y, self.max_period)
+            yield from edges_alone(model, x, y, self.max_period)
 
         if self.max_period and model.piecewise_linear:
             self.request(job, self._show_curves, "curves")
+        else:
+            self.cancel("curves")
 
     def _request_section(self) -> None:
-        plane, (across, up), alpha = self._plane, self.choosers.spans, self.alpha.value
-        x, y = (self.live.model[address] for address in self.addresses)
+        plane, (across, up), alpha = self._plane, self.spans, self.alpha.value
+        x, y = self._point
         self._cut.show([[[across[1], y], [across[2], y]]])
         descending = self._descending
 
@@ -249,17 +222,17 @@ class LossLandscape(View):
             self.section_plot.set_view(across[1:], (low, high))
             self._unforced.show(lines[:-1])
             self.section.show(lines[-1:])
+            self.section_plot.set_notice("The loss explodes" * bool(cuts[-1].loss.min() > high))
             self._here.show([[[x, low], [x, high]]])
             keys = [Key("α = 0", GREY, "―"), Key(f"α = {alpha:g}", INK, "―")]
             self.section_plot.set_legend([*keys[-len(cuts) :], *preview_keys(steps)])
 
         self.request(job, draw, "section")
 
-    def _paint(self, landscape: Landscape, steps: int | None, xlim: Range, ylim: Range) -> None:
-        self.result = landscape
-        bands, colours, scale = shaded(landscape.loss, self._typical)
-        self._raster.show(bands, colours, xlim, ylim)
-        self._scale = [*scale, *preview_keys(steps)]
+    def _paint(self, picture: LossPicture) -> None:
+        self.result, self._scale = picture.landscape, picture.keys
+        self._raster.show(picture.bands, picture.colours, *picture.view)
+        self.plot.set_notice("The loss explodes everywhere. Try a larger α." * picture.explodes)
         self._show_legend()
 
     def _show_curves(self, curves: BifurcationCurves | None) -> None:
@@ -274,16 +247,13 @@ class LossLandscape(View):
         paths = [np.column_stack([run.values(a) for a in self.addresses]) for run in self.descents]
         self.paths.show(paths)
         self._starts.show([path[0] for path in paths])
-        self._describe(None)
+        self._hover(None)
 
-    def _describe(self, point: tuple[float, float] | None) -> None:
-        if point is not None and self.result is not None:
-            column, line = (
-                np.abs(self.result.x - point[0]).argmin(),
-                np.abs(self.result.y - point[1]).argmin(),
-            )
-            place = ", ".join(f"{a} = {v:.3g}" for a, v in zip(self.addresses, point, strict=True))
-            self.note.show(f"{place}: loss {self.result.loss[line, column]:.3g}")
+    def _describe(self) -> None:
+        if (point := self._pointer) is not None and self.result is not None:
+            column = np.abs(self.result.x - point[0]).argmin()
+            line = np.abs(self.result.y - point[1]).argmin()
+            self.note.show(f"{self._spell(point)}: loss {self.result.loss[line, column]:.3g}")
         elif not self.descents:
             self.note.show("Click to start a descent. Drag the marker to set the model.")
         elif (run := self.descents[-1]).status == "diverged":
@@ -297,20 +267,19 @@ class LossLandscape(View):
             self.note.show(f"Descent at α = {run.forcing[0]:g}: the loss went {fall}.")
 
     def settings(self) -> dict[str, Any]:
-        x, y = self.choosers.spans
-        extra = (
-            {"forcing_interval": self._task["forcing_interval"]}
-            if self._task["forcing_interval"] > 1
-            else {}
-        )
-        extra |= {"descent": self._descent} if self._descent else {}
-        return {
+        (x, y), every = self.spans, self._task["forcing_interval"]
+        chosen = {
             "x": x,
             "y": y,
             "teacher_forcing": self.alpha.value,
             "max_period": self.max_period,
-            **extra,
         }
+        optional = {
+            "resolution": self._resolution,
+            "forcing_interval": every > 1 and every,
+            "descent": self._descent,
+        }
+        return chosen | {name: value for name, value in optional.items() if value}
 
     def code(self) -> str:
         inputs = {} if self._task["inputs"] is None else {"inputs": "inputs"}

@@ -6,8 +6,9 @@ INK = "var(--jp-content-font-color0)"  # black in a light theme, white in a dark
 PAPER = "var(--jp-layout-color0)"
 GREY = "#888888"
 DIVERGED = "#888888"
-UNDECIDED = "#00000000"
+CLEAR = "#00000000"
 WASH = 0.4  # opacity of a raster, so that the theme shows through and marks stand out
+PALE = 0.2  # opacity of one on which fine dots or lines lie
 
 PERIODS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#E0D030", "#7A62D0")
 LONG_PERIOD = "#999933"

@@ -15,7 +15,6 @@ from plrnn_widgets.widgets.portrait_scene import Scene
 _MOST_MARKERS = 300
 _MOST_BORDERS = 200
 _MOST_NAMED = 8
-_PALE = 0.2  # opacity of a basin on which fine dots or lines lie
 _LONGEST_MARKED_PERIOD = 100
 
 
@@ -59,6 +58,7 @@ class PortraitPicture:
             *self._show_lines(scene),
         ]
         self._set_keys("scene", keys)
+        self.canvas.set_notice(_notice(scene))
 
     def show_overlays(self, scene: Any, virtual: Any, manifolds: Any) -> None:
         keys = []
@@ -106,10 +106,10 @@ class PortraitPicture:
         labels = basins.labels
         if len(self.colours) > cycle:
             labels = np.where(labels < 0, labels, labels % cycle)
-        faded = [palette.UNDECIDED, palette.faded(palette.DIVERGED, _PALE)]
+        faded = [palette.CLEAR, palette.faded(palette.DIVERGED, palette.PALE)]
         for attractor, colour in pairs:
             plain = scene.model.size == 2 and _is_marked(attractor)
-            faded.append(palette.faded(colour, palette.WASH if plain else _PALE))
+            faded.append(palette.faded(colour, palette.WASH if plain else palette.PALE))
         self.basins.show(labels - UNDECIDED, faded, scene.xlim, scene.ylim)
         outcomes = [
             (name + " (outside the clamp)" * attractor.outside_clamp, share, colour, "●")
@@ -206,6 +206,14 @@ class PortraitPicture:
         points = flatten(scene.plane, states)
         low, high = np.transpose([scene.xlim, scene.ylim])
         return points[((low <= points) & (points <= high)).all(axis=1)][:_MOST_MARKERS]
+
+
+def _notice(scene: Any) -> str:
+    if scene.basins is not None and scene.basins.diverged == 1:
+        return "Every start in view diverges"
+    if scene.basins is None and scene.attractors == ():
+        return "No attractor found so far"
+    return ""
 
 
 def _is_marked(attractor: Any) -> bool:

@@ -16,7 +16,7 @@ from plrnn_widgets.models.form import Form
 from plrnn_widgets.widgets.base import Note, View, controls
 from plrnn_widgets.widgets.canvas import Key
 from plrnn_widgets.widgets.layers import Range
-from plrnn_widgets.widgets.palette import GREY, INK, UNDECIDED, faded, period_colour
+from plrnn_widgets.widgets.palette import CLEAR, GREY, INK, faded, period_colour
 from plrnn_widgets.widgets.portrait_geometry import borders
 from plrnn_widgets.widgets.runner import SCREEN
 
@@ -95,7 +95,7 @@ class ScyfiStepper(View):
         xlim, ylim = self.plot.view
         self._borders.show(list(borders(self._model, Plane.of_units(2), xlim, ylim)))
         inside = _region(form, trace.patterns[count - 1, 0], xlim, ylim)
-        self._region.show(inside, [UNDECIDED, faded(_REGION)], xlim, ylim)
+        self._region.show(inside, [CLEAR, faded(_REGION)], xlim, ylim)
         points, last = trace.points[:count, 0], count == len(trace)
         virtual = count - (last and trace.outcome == "cycle")
         self._start.show(self.start)

@@ -5,32 +5,16 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import ipywidgets as W
-import numpy as np
 import traitlets
 
 from plrnn_widgets.checks import interval
 from plrnn_widgets.models.addresses import Address, Addressable
 from plrnn_widgets.widgets.base import View, controls, discard, set_visible
 from plrnn_widgets.widgets.layers import Range
+from plrnn_widgets.widgets.suggestions import natural_range
 
 _MOST_BY_DEFAULT = 14
 _MOST = 100
-_FIXED_RANGES = {"leak": (0.01, 1.0), "amplitude": (0.0, 3.0), "repeat_probability": (0.0, 1.0)}
-
-
-def natural_range(model: Addressable, address: str) -> Range:
-    """A round range about a parameter's value, wide enough to change what the model does."""
-    name, value = model.locate(address).name, model[address]
-    low, high = _FIXED_RANGES.get(name, (math.inf, -math.inf))
-    if low < high:
-        return min(low, value), max(high, value)
-    reach = max(abs(value), 1.0)
-    if name in ("h", "h1", "h2", "thresholds"):  # biases set the scale of the state
-        biases = (model.parameters.get(other, 0) for other in ("h", "h1", "h2", "thresholds"))
-        reach = 2 * max(np.abs(bias).max() for bias in biases) or 1.0
-    unit = 10 ** math.floor(math.log10(reach)) / 2
-    low, high = math.floor((value - reach) / unit), math.ceil((value + reach) / unit)
-    return float(f"{low * unit:.12g}"), float(f"{high * unit:.12g}")
 
 
 def _in_steps(rounding: Callable[[float], int]) -> Callable[[float, Any], int]:

@@ -3,63 +3,33 @@
 import operator
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import ipywidgets as W
 import numpy as np
-from numpy.typing import NDArray
 
 from plrnn_widgets.checks import MAX_RESOLUTION, whole_number
-from plrnn_widgets.dynamics.conditions import seconds_per_value
-from plrnn_widgets.dynamics.curves import (
-    BifurcationCurves,
-    Span,
-    bifurcation_curves,
-    edges_of,
-    read_spans,
-)
-from plrnn_widgets.dynamics.families import Family, has_one_border
-from plrnn_widgets.dynamics.one_border import EVERY_WORD_UP_TO
-from plrnn_widgets.dynamics.regions import MAX_PERIOD, StabilityRegions, regions_on
-from plrnn_widgets.models.addresses import read_plane
-from plrnn_widgets.models.base import Model, require_model
-from plrnn_widgets.widgets.base import Note, View, controls
+from plrnn_widgets.dynamics.curves import BifurcationCurves
+from plrnn_widgets.dynamics.regions import MAX_PERIOD, StabilityRegions
+from plrnn_widgets.models.base import require_model
+from plrnn_widgets.widgets.base import Note, controls
 from plrnn_widgets.widgets.canvas import Key
-from plrnn_widgets.widgets.curve_layer import CurveLayer, Label, fits
-from plrnn_widgets.widgets.layers import Range
+from plrnn_widgets.widgets.curve_layer import CurveLayer
+from plrnn_widgets.widgets.labels import show_labels
 from plrnn_widgets.widgets.pace import Pace
-from plrnn_widgets.widgets.palette import GREY, LONG_PERIOD, PERIODS, faded
-from plrnn_widgets.widgets.runner import Ladder, rest
-from plrnn_widgets.widgets.scan_controls import (
-    AxisChoosers,
-    ParameterChooser,
-    differs_only_in,
-    period_chooser,
-    period_keys,
-    scan_range,
-    telling_parameters,
-)
+from plrnn_widgets.widgets.palette import GREY
+from plrnn_widgets.widgets.region_picture import OUTDATED_PALETTE, PALETTE, RegionPicture
+from plrnn_widgets.widgets.region_stages import curve_stages, region_stages
+from plrnn_widgets.widgets.runner import Ladder
+from plrnn_widgets.widgets.scan_controls import ParameterChooser, period_chooser, period_keys
+from plrnn_widgets.widgets.scan_view import ScanView
 
 _CURVES = {"no curves": "none", "edges": "edges", "all curves": "all"}
-_ALL_CURVES_UP_TO = 4
-_MOST_OUTLINED = 80
-_SECONDS_TO_OUTLINE = 5.0
-_MOST_TO_REFINE = 600
 _FINE = 256  # cells across, from which the nearest one may stand for a point
-_STRIPES = 56
-_COLOURS = [*PERIODS, LONG_PERIOD]
-_PALETTE = ["#00000000", *(faded(c, 0.55) for c in _COLOURS), *(faded(c, 0.9) for c in _COLOURS)]
-_OUTDATED = ["#00000000", *[faded(GREY, 0.25)] * 2 * len(_COLOURS)]
+_LOOKING = "Looking for stable cycles…"
 
 
-class _Picture(NamedTuple):
-    regions: StabilityRegions
-    codes: NDArray[np.uint8]
-    labels: list[Label]
-    view: tuple[Range, Range]
-
-
-class StabilityPlane(View):
+class StabilityPlane(ScanView):
     """Where cycles are stable, coloured by period and striped where several are stable at once.
 
     `x` and `y` are `(address, low, high)` or just an address. Dragging the marker, or a click,
@@ -84,106 +54,87 @@ class StabilityPlane(View):
         curves: str = "edges",
         resolution: int = 512,
     ) -> None:
-        super().__init__(model, "Stability regions")
-        spans = _read_spans(require_model(self.live.model, piecewise_linear=True), x, y)
+        super().__init__(model, "Stability regions", "xy", 330)
+        require_model(self.live.model, piecewise_linear=True)
         if curves not in _CURVES.values():
             raise ValueError(f"curves must be one of {list(_CURVES.values())}, got {curves!r}")
         self.max_period = period_chooser(whole_number("max_period", max_period, 1, MAX_PERIOD))
         self.curve_choice = W.Dropdown(options=_CURVES, value=curves, tooltip="Bifurcation curves")
         self.curves: BifurcationCurves | None = None
         self._resolution = whole_number("resolution", resolution, 2, MAX_RESOLUTION)
-        self._scanned: Model | None = None
-        self._picture: _Picture | None = None
-        self._final: _Picture | None = None  # of the newest scan
-        self._pointer: tuple[float, float] | None = None
+        self._picture: RegionPicture | None = None
+        self._final: RegionPicture | None = None  # of the newest scan
 
-        self.plot = self.canvas("", "", 330)
         self._raster, self._curve_layer = self.plot.raster(), CurveLayer(self.plot)
         self._names = self.plot.texts(size=13)
         self.marker, self.note = self.plot.handle(self._move), Note(lines=2)
-        self._axes = AxisChoosers(self, self.plot, "xy", self._set_axes)
-        self.arrange(controls(self._axes, self.max_period, self.curve_choice), self.plot, self.note)
+        choices = controls(self._choices, self.max_period, self.curve_choice)
+        self.arrange(choices, self.plot, self.note)
         self.plot.on_click(self.marker.drag_to)
-        self.plot.on_hover(self._hover)
         self.plot.on_view(self._scan)
-        self.watch(self.max_period, self._start)
+        self.watch(self.max_period, self._scan_afresh)
         self.watch(self.curve_choice, lambda: self._scan(same_regions=True))
-        self.watch(self.live, self._follow, "model")
-        self._set_axes(*spans)
+        self._show_axes(x, y)
+        self._start()
+        self._link()
 
     @property
     def x(self) -> ParameterChooser:
-        return self._axes[0]
+        return self.choosers[0]
 
     @property
     def y(self) -> ParameterChooser:
-        return self._axes[1]
-
-    @property
-    def spans(self) -> list[Span]:
-        """The two axes on show, each as `(address, low, high)`."""
-        return self._axes.spans
-
-    def _set_axes(self, x: Any = None, y: Any = None) -> None:
-        self.cancel()
-        self._clear()
-        x, y = _read_spans(require_model(self.live.model, piecewise_linear=True), x, y)
-        self._axes.show(x[0], y[0])
-        self.plot.set_labels(x[0], y[0])
-        self.plot.set_view(x[1:], y[1:])
-        self._start()
+        return self.choosers[1]
 
     def _start(self) -> None:
+        self.cancel()
+        self.result = self.curves = self._picture = None
+        for layer in self._raster, self._curve_layer, self._names, self.marker:
+            layer.clear()
+        self.plot.set_notice()
+        self._scan_afresh()
+
+    def _scan_afresh(self) -> None:
         """Scan without relying on how long the last scans took."""
         self._ladder, self._pace = Ladder(self._resolution, 96), Pace(6, 96, 6)
         self._scan()
 
-    def _move(self, x: float, y: float) -> None:
-        self._pointer = None
-        self.live.set(dict(zip(self._axes.addresses, (x, y), strict=True)))
-
-    def _follow(self) -> None:
-        if self._axes.outdated:
-            self._set_axes()
-        elif differs_only_in(self._axes.addresses, self.live.model, self._scanned):
-            self._show_marker()
-        else:
-            self._scan()
-
-    def _clear(self) -> None:
-        self.result = self.curves = self._picture = self._scanned = None
-        for layer in self._raster, self._curve_layer, self._names, self.marker:
-            layer.clear()
-
     def _scan(self, same_regions: bool = False) -> None:
-        model = self._scanned = require_model(self.live.model, piecewise_linear=True)
+        model = require_model(self.live.model, piecewise_linear=True)
         (x, y), view, ladder, pace = self.spans, self.plot.view, self._ladder, self._pace
         max_period, choice = self.max_period.value, self.curve_choice.value
         final = self._final = self._final if same_regions else None
 
         def job() -> Iterator[Callable[[], None]]:
-            if picture := final:
-                yield partial(self._draw, picture)
-            else:
-                for regions in _coarse_to_fine(model, x, y, max_period, ladder, pace):
-                    if regions is None:
-                        yield self._fade
-                        continue
-                    picture = _Picture(regions, _codes(regions), _name_labels(regions), view)
-                    yield partial(self._draw, picture)
-                yield partial(setattr, self, "_final", picture)
-            for curves in _curves(picture.regions, x, y, choice) if picture else ():
-                yield partial(self._draw_curves, curves)
+            picture = final
+            for regions in () if final else region_stages(model, x, y, max_period, ladder, pace):
+                if regions is None:
+                    yield self._fade
+                else:
+                    yield partial(self._draw, picture := RegionPicture.of(regions, view))
+            assert picture is not None
+            yield partial(self._finish, picture)
+            if choice != "none":
+                for curves in curve_stages(picture.regions, x, y, unstable=choice == "all"):
+                    yield partial(self._draw_curves, curves)
 
-        self._show_marker()
+        self._show_point()
         self.request(job, operator.call)
 
-    def _draw(self, picture: _Picture) -> None:
-        self.result, self._picture = picture.regions, picture
-        self._raster.show(picture.codes, _PALETTE, *picture.view)
-        low, high = np.transpose(picture.view)
-        places = [low + place * (high - low) for place, _ in picture.labels]
-        self._names.show(places, texts=[text for _, text in picture.labels])
+    def _draw(self, picture: RegionPicture) -> None:
+        regions = self.result = picture.regions
+        self._picture = picture
+        self._raster.show(picture.codes, PALETTE, *picture.view)
+        show_labels(self._names, picture.labels, picture.view)
+        emptiness = f"No {_sought(regions)}" if regions.complete else _LOOKING
+        self.plot.set_notice("" if regions.runs else emptiness)
+        self._draw_curves(None)
+
+    def _finish(self, picture: RegionPicture) -> None:
+        """These regions are the last, so they can be used again under other curves."""
+        self._final = picture
+        if not picture.regions.runs:
+            self.plot.set_notice(f"No {_sought(picture.regions)}")
         self._draw_curves(None)
 
     def _draw_curves(self, curves: BifurcationCurves | None) -> None:
@@ -199,24 +150,22 @@ class StabilityPlane(View):
         self._curve_layer.clear()
         self._names.clear()
         if self._picture:
-            self._raster.show(self._picture.codes, _OUTDATED, *self._picture.view)
-        self.plot.set_legend([Key("before the change", _OUTDATED[1])] * bool(self._picture))
+            self._raster.show(self._picture.codes, OUTDATED_PALETTE, *self._picture.view)
+        faded = self._picture is not None and bool(self._picture.regions.runs)
+        self.plot.set_legend([Key("before the change", OUTDATED_PALETTE[1])] * faded)
+        self.plot.set_notice("" if faded else _LOOKING)
         self._describe()
 
-    def _show_marker(self) -> None:
-        self.marker.show(*(self.live.model[address] for address in self._axes.addresses))
-        self._describe()
-
-    def _hover(self, point: tuple[float, float] | None) -> None:
-        self._pointer = point
+    def _show_point(self) -> None:
+        self.marker.show(*self._point)
         self._describe()
 
     def _describe(self) -> None:
         """What is stable under the pointer, or else at the marker."""
-        if self.result is None or self._axes.outdated:
-            self.note.show("Looking for stable cycles…")
+        if self.result is None or self._outdated:
+            self.note.show(_LOOKING)
             return
-        point = self._pointer or [self.live.model[address] for address in self._axes.addresses]
+        point = self._pointer or self._point
         where = self._spell(point)
         if not all(low <= v <= high for v, (low, high) in zip(point, self.plot.view, strict=True)):
             self.note.show(f"The marker, at {where}, is outside the view.")
@@ -226,18 +175,12 @@ class StabilityPlane(View):
             centre = [values[np.abs(values - v).argmin()] for values, v in axes]
             where = f"Nearest of {cells}×{cells} cells, {self._spell(centre)}"
         names = self.result.at(*point)
-        found = "" if self.result.complete else " found"
         stable = " + ".join(names[:4]) + " + …" * (len(names) > 4) + " stable"
-        facts = [
-            stable if names else f"no stable cycle{found} up to period {self.result.max_period}"
-        ]
+        facts = [stable if names else f"no {_sought(self.result)}"]
         curves = (f"{curve.kind} of {curve.name}" for curve in self._curve_layer.near(*point))
         if nearby := list(dict.fromkeys(curves))[:2]:
             facts.append("near " + " and ".join(nearby))
         self.note.show(f"{where}: {'; '.join(facts)}")
-
-    def _spell(self, point: Any) -> str:
-        return ", ".join(f"{a} = {v:.4g}" for a, v in zip(self._axes.addresses, point, strict=True))
 
     def settings(self) -> dict[str, Any]:
         x, y = self.spans
@@ -250,105 +193,6 @@ class StabilityPlane(View):
         }
 
 
-def _read_spans(model: Model, x: Any = None, y: Any = None) -> list[Span]:
-    """Fill in a missing axis or range."""
-    axes = [(axis,) if isinstance(axis, str) else axis for axis in (x, y)]
-    for index in (1, 0):
-        if axes[index] is None:
-            taken = [str(model.locate(a[0])) for a in axes if isinstance(a, tuple | list) and a]
-            axes[index] = (next(a for a in telling_parameters(model) if a not in taken),)
-    for index, axis in enumerate(axes):
-        if isinstance(axis, tuple | list) and len(axis) == 1:
-            axes[index] = (axis[0], *scan_range(model, str(model.locate_number(axis[0]))))
-    return list(read_spans(axes[0], axes[1], model))
-
-
-def _coarse_to_fine(
-    model: Model, x: Span, y: Span, max_period: int, ladder: Ladder, pace: Pace
-) -> Iterator[StabilityRegions | None]:
-    """Words are scanned at once. A search is deepened while the user rests, as far as it pays.
-
-    None comes first if the first regions will be late.
-    """
-
-    def scan(resolution: int, budget: float, **options: Any) -> StabilityRegions:
-        axes = read_plane(x, y, model, (resolution, resolution))
-        return regions_on(model, axes, max_period, budget, **options)
-
-    if has_one_border(model.form) and max_period <= EVERY_WORD_UP_TO:
-        yield from (scan(resolution, 1.0) for resolution in ladder)
-        return
-    if pace.late:
-        yield None
-    finest = int(min(ladder.full, max(12, 0.15 / seconds_per_value(Family.of(model, {}), 1))))
-    with pace.timed() as resolution:
-        first = scan(min(resolution, finest), 0.01, search=False)
-    yield first
-    regions = None  # the first depend on the clock, and must not shape the last
-    for divisor, budget in (16, 0.01), (4, 0.2), (1, 1.0):
-        if (resolution := finest // divisor) >= min(finest, 12):
-            rest(0.1)
-            regions = scan(resolution, budget, known=regions)
-            last = divisor == 1 or len(regions.runs) > _MOST_TO_REFINE
-            if last or resolution > len(first.x):
-                yield regions
-            if last:
-                return
-
-
-def _curves(
-    regions: StabilityRegions, x: Span, y: Span, choice: str
-) -> Iterator[BifurcationCurves]:
-    """The edges of as many regions as is affordable, and then the curves of unstable cycles."""
-    if choice == "none":
-        return
-    family = Family.of(regions.model, {})
-    each = 100 * seconds_per_value(family, 1) + 1e-4 * family.hidden
-    most = min(_MOST_OUTLINED, int(_SECONDS_TO_OUTLINE / each))
-    yield (edges := edges_of(regions, (x[1:], y[1:]), most=most))
-    if choice == "all":
-        period, resolution = min(regions.max_period, _ALL_CURVES_UP_TO), min(len(regions.x), 128)
-        every = bifurcation_curves(regions.model, x, y, period, resolution)
-        yield BifurcationCurves((*edges, *(c for c in every if not c.stable)), edges.addresses)
-
-
-def _codes(regions: StabilityRegions) -> NDArray[np.uint8]:
-    """Each pixel's place in the palette. Where n cycles are stable, they take turns in stripes."""
-    count = regions.count
-    codes, shared = np.zeros(count.shape, np.uint8), np.nonzero(count > 1)
-    turn = (shared[0] + shared[1]) // max(1, round(len(count) / _STRIPES)) % count[shared]
-    striped, previous = np.zeros(len(turn), np.uint8), np.zeros(len(turn), np.uint8)
-    for period in regions.periods:
-        own, code = regions.count_of(period), min(period, len(_COLOURS))
-        codes[own > 0] = code
-        own = own[shared]
-        again = (turn > 0) | (previous == code)  # a second cycle of one colour is darker
-        np.copyto(striped, code + len(_COLOURS) * again, "unsafe", (turn >= 0) & (turn < own))
-        previous[own > 0], turn = code, turn - own
-    codes[shared] = striped
-    return codes
-
-
-def _name_labels(regions: StabilityRegions) -> list[Label]:
-    """Short names for the large regions, deep inside the part that each has to itself."""
-    step, size = 1 + len(regions.x) // 96, np.array([len(regions.x), len(regions.y)])
-    areas = [np.diff(runs).sum() / size.prod() for runs in regions.runs.values()]
-    labels: list[Label] = []
-    for index in np.argsort(areas)[::-1][:8].tolist():
-        if areas[index] < 0.01 or len(name := regions.names[index]) > 8:
-            continue
-        core = regions.stable(name)[::step, ::step] & (regions.count[::step, ::step] == 1)
-        depth = 0
-        while (
-            inner := core[1:-1, :-2]
-            & core[1:-1, 2:]
-            & core[:-2, 1:-1]
-            & core[2:, 1:-1]
-            & core[1:-1, 1:-1]
-        ).any():
-            core, depth = inner, depth + 1
-        if depth * step > 0.02 * size[0]:
-            deepest = np.argwhere(core)[core.sum() // 2, ::-1] + depth
-            label = (deepest * step + 0.5) / size, name
-            labels += [label] if fits(label, labels) else []
-    return labels
+def _sought(regions: StabilityRegions) -> str:
+    found = "" if regions.complete else " found"
+    return f"stable cycle{found} up to period {regions.max_period}"

@@ -30,6 +30,7 @@ from plrnn_widgets.widgets.training_plots import (
     surroundings,
 )
 
+_PROMPT = "Press Start to train."
 _FRAME = 0.1  # seconds
 _LEAST_FRAMES = 40  # a short run is slowed down so that it can be watched, unless `wait` is waiting
 _FIRST_SNAPSHOTS = 25
@@ -313,10 +314,11 @@ class TrainingMonitor(View):
             self.start_button.icon = {"Pause": "pause", "Done": ""}.get(word, "play")
         for plot, cursor in self._cursors.items():
             cursor.show([[[update, height] for height in plot.view[1]]] * begun)
+        self.loss_plot.set_notice("" if begun or self._training or not unfinished else _PROMPT)
         if self._training and self._entry.unfinished:
             state = f"Training: {len(run.losses):,} of {run.settings['updates']:,} updates."
         else:
-            state = "Press Start to train." if self._untouched(self._entry) else run.message
+            state = _PROMPT if self._untouched(self._entry) else run.message
             if len(run.losses) and self._entry.analysed is not run:
                 snapshots = counted(len(run.snapshot_updates), "snapshot")
                 state += f" Computing the full bifurcation diagram from {snapshots}…"

@@ -55,7 +55,8 @@ class HistoryLayers:
 def _logarithmic_range(values: Floats) -> Range:
     """A view that neither an explosion nor a perfect fit can flatten."""
     values = values[values > 0] if (values > 0).any() else np.array([1.0, 0.01])
-    low, high = np.clip([values.min(), values.max()], values[0] * _BELOW, values[0] * _ABOVE)
+    widest = min(values[0], 1) * _BELOW, values[0] * _ABOVE  # the start may be an explosion too
+    low, high = np.clip([values.min(), values.max()], *widest)
     return min(low / 1.5, high / 50), high * 2
 
 

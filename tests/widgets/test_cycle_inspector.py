@@ -3,6 +3,7 @@ import pytest
 
 import plrnn_widgets as pw
 from plrnn_widgets.models.addresses import cell_centres
+from plrnn_widgets.widgets.runner import SCREEN
 from plrnn_widgets.widgets.scyfi_stepper import ScyfiStepper, _region
 
 
@@ -149,3 +150,17 @@ def test_the_stepper_zooms_out_to_a_solve_outside_the_view():
     assert np.nanmax(stepper._borders.mark.y) >= 12
     assert eval(stepper.code(), {"pw": pw}).plot.view == ((-8, 8), (-12, 12))
     stepper.close()
+
+
+def test_a_further_search_answers_before_it_has_found_anything():
+    inspector = pw.CycleInspector(pw.examples.lozi(), 30, budget=0.01)
+    inspector.wait()
+    with SCREEN:  # so that its result cannot be drawn yet
+        inspector.search_more()
+        inspector.stable_only.value = True
+        assert inspector.note.text.endswith("Searching further (budget 0.04)…")
+        assert inspector._more.disabled
+    inspector.wait()
+    assert not inspector._more.disabled
+    assert "none found" in inspector.table.value
+    inspector.close()

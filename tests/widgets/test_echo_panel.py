@@ -228,3 +228,18 @@ def test_the_list_of_words_is_open_until_it_is_complete(show):
 def test_the_clusters_axis_has_few_ticks_before_the_first_result(show, monkeypatch):
     monkeypatch.setattr(pw.EchoIndexPanel, "_draw", lambda panel, run: None)
     assert show().over_time.count.y_axis.tick_values.tolist() == [1, 10]
+
+
+def test_a_slowly_diverging_network_is_shown_from_its_starts(show):
+    network = pw.PLRNN(np.full(3, 1.5), np.zeros((3, 3)), np.ones(3), C=np.ones((3, 1)))
+    panel = show(pw.SwitchedSystem(network, [[0.3], [-0.3]]))
+    assert panel.states.canvas.notice == "Every start diverges"
+    assert np.abs(panel.states.canvas.view).max() < 1e3 * np.abs(panel.result.starts).max()
+
+
+def test_choosing_the_maps_other_parameter_swaps_its_axes(show):
+    panel = show(tab="Map", steps=100)
+    x, y = panel.map.axes
+    panel.map.x.value = y
+    panel.wait()
+    assert (panel.scan.x_address, panel.scan.y_address) == (y, x)

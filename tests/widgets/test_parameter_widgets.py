@@ -1,12 +1,15 @@
 """StabilityPlane and BifurcationDiagram, driven from Python."""
 
+import io
+
 import numpy as np
 import pytest
+from PIL import Image
 
 import plrnn_widgets as pw
 from plrnn_widgets.widgets import pace
 from plrnn_widgets.widgets.diagram_stages import Scan, first_pace, stages
-from plrnn_widgets.widgets.stability_plane import _codes
+from plrnn_widgets.widgets.region_picture import _codes
 
 PLANE = ("a_l", -1, 1), ("a_r", -4, 1)
 
@@ -80,7 +83,7 @@ def test_the_diagram(shown):
     diagram = shown(pw.BifurcationDiagram(pw.examples.skew_tent(), "a_r", -5.9, 0.5))
     first = diagram.result
     assert sorted({event.value for event in diagram.events}) == [-5, -1]
-    assert sorted(diagram._labels.mark.text) == ["DFB", "DFB+BCB"]
+    assert sorted(diagram._event_marks.names.mark.text) == ["DFB", "DFB+BCB"]
     assert first.lyapunov[0] > 0 > first.lyapunov[-1]
     diagram.cursor.drag_to(-0.5, 0)
     assert shown(diagram).result is first
@@ -89,7 +92,7 @@ def test_the_diagram(shown):
     diagram._hover((-1.01, 0))
     assert "DFB (R gains stability), BCB (RL vanishes); stable: RL → R" in diagram.note.text
     diagram.unstable.value = False
-    assert not diagram._dashed.mark.visible
+    assert not diagram._branches.unstable.mark.visible
     diagram.parameter.value = "h"
     assert {event.transition for event in shown(diagram).events} == {"L → R"}
     diagram.plot.zoom(4)
@@ -220,3 +223,24 @@ def test_a_coarse_plane_says_which_cell_it_describes():
     plane.wait()
     assert plane.note.text.startswith("Nearest of 5×5 cells, a_l = 0.1, a_r = -1.1: RL stable")
     plane.close()
+
+
+def test_the_diagram_shades_the_values_at_which_every_start_diverges(shown):
+    diagram = shown(pw.BifurcationDiagram(pw.SkewTentMap(0.5, 0, 1), "a_r", 0, 2))
+    shade = np.asarray(Image.open(io.BytesIO(diagram._diverging.mark.image.value)))[0]
+    assert (shade == (diagram.result.values > 1)).all()
+    assert diagram._diverging.mark.x == pytest.approx([0, 2])
+    assert (diagram.exponent_plot.legend[-1].text, diagram.plot.notice) == ("diverges", "")
+
+
+def test_the_names_of_events_stand_apart_above_the_plot(shown):
+    diagram = shown(pw.BifurcationDiagram(pw.examples.two_and_three_cycle(), max_period=8))
+    names, ((left, right), (_, top)) = diagram._event_marks.names.mark, diagram.plot.view
+    assert len(names.text) > 4
+    assert (names.y > top).all()
+    for row in set(names.y):
+        places = np.sort(names.x[names.y == row])
+        assert (np.diff(places) > 0.08 * (right - left)).all()
+    diagram.plot.zoom(8)
+    left, right = diagram.plot.view[0]
+    assert ((left < names.x) & (names.x < right)).all()

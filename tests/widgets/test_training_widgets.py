@@ -5,6 +5,9 @@ import pytest
 from ipywidgets.widgets.widget import _instances
 
 import plrnn_widgets as pw
+from plrnn_widgets.training.landscape import LossPlane
+from plrnn_widgets.training.trials import Trials
+from plrnn_widgets.widgets.landscape_picture import pictures
 from plrnn_widgets.widgets.training_plots import envelope
 
 CYCLE = pw.examples.cycle_data(steps=30)
@@ -46,7 +49,7 @@ def test_scrubbing_names_the_events_and_moves_linked_widgets(tmp_path):
     live = pw.LiveModel(TENT.replace(a_r=-0.5))
     sliders = pw.ParameterSliders(live)
     monitor = finished(live, TENT_DATA, 0, updates=100, learning_rate=0.02, frozen=["a_l", "h"])
-    assert monitor.diagram.names.mark.text.tolist() == ["DFB+BCB"]
+    assert monitor.diagram.events.names.mark.text.tolist() == ["DFB+BCB"]
     monitor.update.value = 7
     monitor.wait()
     assert sliders.result == monitor.result.models[7]
@@ -146,12 +149,12 @@ def test_a_costly_landscape_begins_with_a_labelled_preview(monkeypatch):
 
     def record(view, *arguments):
         paint(view, *arguments)
-        painted.append((view.result, arguments[1], view._scale[-1]))
+        painted.append((view.result, view.plot.legend[-1]))
 
     monkeypatch.setattr(pw.LossLandscape, "_paint", record)
     pw.LossLandscape(model, data, *axes, 0.3, max_period=0, resolution=9).wait()
-    (preview, steps, key), (final, _, last_key) = painted
-    assert f"up to step {steps:,}" in str(key)
+    (preview, key), (final, last_key) = painted
+    steps = int(key.text.removeprefix("preview: the data up to step ").replace(",", ""))
     assert "preview" not in str(last_key)
     for shown, part, size in (preview, data[: steps + 1], 8), (final, data, 9):
         expected = pw.training.loss_landscape(model, part, *axes, 0.3, size)
@@ -203,3 +206,30 @@ def test_a_previewed_cut_sharpens_only_once_the_descent_ends(monkeypatch):
     view.wait()
     assert previews == [True, True, False]
     assert notes[0].endswith("in 1 update.")
+
+
+def test_a_landscape_keeps_its_colours_as_it_sharpens():
+    plane = LossPlane(TENT, Trials.of(TENT, TENT_DATA), ("a_r", "a_l"), 1)
+    plane.seconds_per_step = 1e-4  # as if it were a large network
+    preview, *coloured = pictures(plane, ((-4, 2), (-1, 1)), 0.3, 200, typical=1.0)
+    assert all(colour.startswith("#888888") for colour in preview.colours)
+    assert coloured[-1].landscape.loss.min() < coloured[0].landscape.loss.min() / 10
+    losses = np.concatenate([picture.landscape.loss.ravel() for picture in coloured])
+    bands = np.concatenate([picture.bands.ravel() for picture in coloured])
+    assert (np.diff(bands[losses.argsort()]) >= 0).all()
+
+
+def test_a_nearly_flat_landscape_still_has_colours():
+    view = pw.LossLandscape(TENT, TENT_DATA, ("a_r", -1, -0.99), ("a_l", 0, 0.01), 1, max_period=0)
+    view.wait()
+    levels = [float(key.text.split()[-1]) for key in view.plot.legend]
+    least, most = view.result.loss.min(), view.result.loss.max()
+    assert levels == sorted(set(levels))
+    assert 0.99 * least < levels[0] < least < most < levels[-1] < 1.01 * most
+
+
+def test_a_run_that_begins_with_an_explosion_stays_in_view():
+    monitor = finished(TENT.replace(a_r=3), TENT_DATA, 0, updates=60, learning_rate=0.1)
+    losses, (low, high) = monitor.result.losses, monitor.loss_plot.view[1]
+    assert losses[0] > 1e10 * losses[-1]
+    assert low < losses[-1] < losses[0] < high

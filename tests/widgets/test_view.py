@@ -200,3 +200,27 @@ def test_the_plane_comes_back_after_a_model_that_it_cannot_show():
     plane.live.reset()
     plane.wait()
     assert plane.result.stable(2).any()
+
+
+@pytest.mark.parametrize(
+    ("build", "words"),
+    [
+        (pw.PhasePortrait, "Every start in view diverges"),
+        (lambda live: pw.BifurcationDiagram(live, "h", 1, 2), "Every start diverges"),
+        (lambda live: pw.StabilityPlane(live, ("a_l", 2, 3), ("h", 1, 2)), "No stable"),
+        (
+            lambda live: pw.LossLandscape(live, np.ones(2000), ("a_l", 0, 0.5), ("h", 1, 2)),
+            "The loss explodes",
+        ),
+    ],
+)
+def test_an_empty_plot_says_why(build, words, tmp_path):
+    live = pw.LiveModel(pw.SkewTentMap(-3, 3, 1))
+    view = build(live)
+    view.savefig(tmp_path / "plot.svg")
+    assert view.plot.notice.startswith(words)
+    assert words in (tmp_path / "plot.svg").read_text()
+    live.set(a_r=0.1)
+    view.wait()
+    assert view.plot.notice == ""
+    view.close()
