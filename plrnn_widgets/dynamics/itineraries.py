@@ -22,7 +22,7 @@ BORDER = 1e-11  # an argument this small, relative to the cycle, is zero
 SINGULAR = 1e12  # a system that amplifies an error this much has no unique solution
 EXACT = 1e-14  # the gap, relative to the cycle, that rounding alone leaves after one round
 
-_SMALL = 16  # up to this size, calling LAPACK costs more than solving
+SMALL = 16  # up to this size, calling LAPACK costs more than solving
 # Each hidden unit reads one unit (a PLRNN), feeds only its own (a reservoir), or neither.
 _PICKING, _LEAKY, _DENSE = range(3)
 _ROUTE = 9
@@ -125,7 +125,7 @@ def fill_arguments(system: Balanced, points: Floats, t: int, arguments: Floats) 
 
 
 @subroutine(fastmath={"contract"})
-def _list_coupled(pieces: Floats, coupled: NDArray[np.int32]) -> int:
+def list_coupled(pieces: Floats, coupled: NDArray[np.int32]) -> int:
     """List and count the units that feed another one at some step. The rest only follow them."""
     count = 0
     for j in range(pieces.shape[2]):
@@ -165,7 +165,7 @@ def shoot(
     pieces, coupled, z = maps[3 : 3 + period], work.units[len(system.h2) :], points[first]
     for t in range(period):
         fill_piece(system, slopes, first + t, work, 3 + t)
-    n = _list_coupled(pieces, coupled) if size > _SMALL else size
+    n = list_coupled(pieces, coupled) if size > SMALL else size
     integers[4], integers[5], integers[6], slot = 0, n, n + 1, 0
     for t in range(period):
         piece = 3 + t
@@ -175,7 +175,7 @@ def shoot(
                 column = pieces[t, coupled[j] if j < n else size]
                 for i in range(n):
                     maps[piece, j, i] = column[coupled[i]]
-        if t and QUAD <= n <= _SMALL:
+        if t and QUAD <= n <= SMALL:
             multiply(maps[piece], maps[slot], maps[t & 1], n)
         elif t:
             left, old, new = at + piece * stride, at + slot * stride, at + (t & 1) * stride
@@ -190,7 +190,7 @@ def shoot(
         growth += abs(equations[j, j])
         equations[j, j] += 1
         equations[n + 1, j] = work.constants[2 + j]
-    if size <= _SMALL:
+    if size <= SMALL:
         eliminate(equations)
     else:
         matrix = at + slot * stride
@@ -276,7 +276,7 @@ def solve(
 def _solve_each(
     system: Balanced, slopes: Any, bounds: Integers, points: Floats, solved: Patterns, work: Scratch
 ) -> None:
-    gap = EXACT * max(1.0, len(system.At) / _SMALL)  # longer sums round more
+    gap = EXACT * max(1.0, len(system.At) / SMALL)  # longer sums round more
     for i in range(len(solved)):
         solved[i] = solve(system, slopes, points, bounds[i], bounds[i + 1], gap, work)
 
