@@ -47,13 +47,21 @@ def _fits(actual: tuple[int, ...], wanted: tuple[int | str, ...]) -> bool:
     )
 
 
+def _is_plain(value: Any) -> bool:
+    """Whether it is a finite number that needs no array to tell."""
+    return (
+        math.isfinite(value)
+        if isinstance(value, float)
+        else type(value) is int and abs(value) < 2**53
+    )
+
+
 def real_number(name: str, value: Any) -> float:
-    plain = isinstance(value, float) and math.isfinite(value)
-    return float(value if plain else real_array(name, value, ()))
+    return float(value if _is_plain(value) else real_array(name, value, ()))
 
 
 def whole_number(name: str, value: Any, low: int = 1, high: int | None = None) -> int:
-    whole = isinstance(value, numbers.Integral) or (
+    whole = isinstance(value, (int, numbers.Integral)) or (
         isinstance(value, numbers.Real) and float(value).is_integer()
     )
     if not whole or isinstance(value, bool) or value < low or (high is not None and value > high):
@@ -63,7 +71,8 @@ def whole_number(name: str, value: Any, low: int = 1, high: int | None = None) -
 
 
 def interval(name: str, value: Any) -> tuple[float, float]:
-    low, high = real_array(name, value, (2,)).tolist()
+    plain = isinstance(value, tuple) and len(value) == 2 and all(map(_is_plain, value))
+    low, high = map(float, value) if plain else real_array(name, value, (2,)).tolist()
     if not low < high:
         raise ValueError(f"{name} must be a range with low < high, got ({low:g}, {high:g})")
     return low, high
@@ -71,7 +80,9 @@ def interval(name: str, value: Any) -> tuple[float, float]:
 
 def raster_size(resolution: Any) -> tuple[int, int]:
     """`(columns, rows)` from one number or a pair."""
-    pair = resolution if np.shape(resolution) == (2,) else (resolution, resolution)
+    pair = (
+        (resolution,) * 2 if np.isscalar(resolution) or np.shape(resolution) != (2,) else resolution
+    )
     columns, rows = (whole_number("resolution", count, 1, MAX_RESOLUTION) for count in pair)
     return columns, rows
 

@@ -104,10 +104,17 @@ def orbit_diagram(s):
 
 
 def orbit_diagram_in_numpy(s, diagram):
-    """As many starts and steps, with one tangent for each value, all at the model's own value."""
+    """As many starts, with one tangent for each value, all at the model's own value.
+
+    Where only cycles attract, the transient is repeated until the orbits have closed to 1e-6.
+    """
     formula, count = Formula(s.model.form), len(diagram.values)
     z = np.random.default_rng(0).normal(size=(STARTS * count, s.model.size))
-    z, dots = formula.iterate(z, 1000), []
+    lap, dots = np.lcm.reduce([1, *diagram.periods]), []
+    for _ in range(16):
+        z = formula.iterate(z, 1000)
+        if not 0 < lap < 100 or not (np.abs(formula.iterate(z, lap) - z) > 1e-6).any():
+            break
     tangents, growth = np.ones_like(z[:count]), 0
     for _ in range(200):
         tangents, z = formula.push(z[:count], tangents), formula.step(z)

@@ -136,7 +136,7 @@ def _grow(
     speck = 1e-3 * min(0.1, lengths_of(front, width).max(initial=0))
     for _ in range(_MOST_GENERATIONS):
         checkpoint()
-        keys = [segment.tobytes() for segment in front.astype(np.float32)]
+        keys = np.ascontiguousarray(front, np.float32).ravel().view("V16").tolist()
         if not seen.isdisjoint(keys):
             front = front[[key not in seen for key in keys]]
         front = front[: _MOST_SEGMENTS - count]

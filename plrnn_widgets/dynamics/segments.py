@@ -12,7 +12,7 @@ Segments = Floats  # (n, 2, 2): segment, end, coordinate
 
 
 def lengths_of(segments: Segments, unit: Floats) -> Floats:
-    return np.hypot(*((segments[:, 1] - segments[:, 0]) / unit).T)
+    return np.abs(((segments[:, 1] - segments[:, 0]) / unit).view(complex))[:, 0]
 
 
 def span(values: Floats, rates: Floats) -> Floats:
@@ -20,7 +20,12 @@ def span(values: Floats, rates: Floats) -> Floats:
     roots = -values / rates
     low = np.where(rates > 0, roots, np.where((rates == 0) & (values < 0), np.inf, -np.inf))
     high = np.where(rates < 0, roots, np.inf)
-    return np.stack([low.max(axis=-1, initial=-np.inf), high.min(axis=-1, initial=np.inf)], axis=-1)
+    ends = np.empty((*roots.shape[:-1], 2))
+    ends[..., 0], ends[..., 1] = (
+        low.max(axis=-1, initial=-np.inf),
+        high.min(axis=-1, initial=np.inf),
+    )
+    return ends
 
 
 def in_box(origins: Floats, directions: Floats, box: Floats) -> Floats:
@@ -37,8 +42,18 @@ def pieces(origins: Floats, directions: Floats, *spans: Floats) -> Segments:
     return origins[kept][:, None] + ends[..., None] * directions[kept][:, None]
 
 
+@kernel(_nrt=False)
+def _lie_within(segments: Segments, box: Floats) -> bool:
+    inside = True
+    for i in range(len(segments)):
+        for end in range(2):
+            for axis in range(2):
+                inside &= box[0, axis] <= segments[i, end, axis] <= box[1, axis]
+    return inside
+
+
 def clipped(segments: Segments, box: Floats) -> Segments:
-    if ((box[0] <= segments) & (segments <= box[1])).all():
+    if _lie_within(segments, box):
         return segments
     origins, directions = segments[:, 0], segments[:, 1] - segments[:, 0]
     return pieces(origins, directions, in_box(origins, directions, box), np.array([0.0, 1.0]))
