@@ -144,9 +144,9 @@ class CycleInspector(View):
                 if _exhausted(cycles, model):
                     return
 
-        self.request(job, lambda found: self._show(*found, before=before))
+        self.request(job, lambda found: self._show(before, *found))
 
-    def _show(self, cycles: Cycles, stable: tuple[Cycle, ...], before: int | None) -> None:
+    def _show(self, before: int | None, cycles: Cycles, stable: tuple[Cycle, ...]) -> None:
         self.result, self._stable, self._count = cycles, stable, len(cycles)
         self._further, self._remark = False, ""
         if before is not None:

@@ -69,10 +69,13 @@ def stages(
     if final is not None:
         stage = Stage(final, "final")
     else:
+        glimpsed = pace.late and not prompt
         if pace.late:
-            yield None if prompt else Stage(_glimpse(scan), "glimpse")
+            yield Stage(_glimpse(scan), "glimpse") if glimpsed else None
         with pace.timed() as count:
             stage = Stage(orbits(count, 8 if has_one_border(model.form) else 1, 300, 100), "rough")
+        if glimpsed and at_once:  # no branches are on show, and the first may have to compile
+            yield stage
     yield (stage := with_branches(stage) if at_once else stage)
     if final is None:
         rest(0.1)

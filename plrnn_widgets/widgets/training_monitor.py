@@ -112,6 +112,8 @@ class TrainingMonitor(View):
         self.norm_plot = self.canvas("update", "gradient norm", 165, log_y=True)
         self.diagram_plot = self.canvas("update", "PC 1" if self._start.size > 1 else "z", 185)
         self.fit_plot = self.canvas("time step", "x₁", 185)
+        self.loss_plot.align_with(self.diagram_plot)
+        self.norm_plot.align_with(self.fit_plot)
         self.history = HistoryLayers(self.loss_plot, self.norm_plot)
         self.diagram, self.fit = DiagramLayers(self.diagram_plot), FitLayers(self.fit_plot)
         plots = self.loss_plot, self.norm_plot, self.diagram_plot

@@ -117,11 +117,13 @@ def test_a_choice_of_curves_or_periods_keeps_what_it_does_not_change(shown, live
     assert diagram.result.orbits.max() < orbits.orbits.max()
 
 
-def test_a_planar_maps_attractors_never_come_without_their_branches(live):
+def test_a_planar_maps_attractors_come_without_their_branches_only_after_a_glimpse(live):
     scan = Scan(live.model, "a_r", (-4, 1), 0)
     found = list(stages(scan, 4, first_pace(live.model)))
-    assert [stage.quality for stage in found] == ["glimpse", "rough", "final"]
-    assert all(stage.lines for stage in found[1:])
+    assert [stage.quality for stage in found] == ["glimpse", "rough", "rough", "final"]
+    assert [bool(stage.lines) for stage in found] == [False, False, True, True]
+    dimmed, *found = stages(scan, 4, first_pace(live.model), prompt=True)
+    assert (dimmed, [bool(stage.lines) for stage in found]) == (None, [True, True])
 
 
 def test_a_glimpse_holds_steps_of_true_orbits():
