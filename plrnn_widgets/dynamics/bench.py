@@ -1,5 +1,6 @@
 """A family's map as kernels see it: one system, which they move from pixel to pixel."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,16 +10,18 @@ from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.dynamics.balance import Balanced, power_of_two
 from plrnn_widgets.dynamics.cycle import Patterns
 from plrnn_widgets.dynamics.families import Family
-from plrnn_widgets.dynamics.itineraries import Scratch
-from plrnn_widgets.jit import kernel
+from plrnn_widgets.dynamics.itineraries import Scratch, fill_arguments
+from plrnn_widgets.dynamics.reduction import Reduction
+from plrnn_widgets.dynamics.small_algebra import add_rows
+from plrnn_widgets.jit import kernel, subroutine
+from plrnn_widgets.models.form import gated
 from plrnn_widgets.parallel import checkpoint, slices
 
-INNER: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True}
 _WEIGHTS_PER_BLOCK = 20_000
 
 
 class Bench(NamedTuple):
-    """A balanced system and work space. Each thread needs its own `copy`."""
+    """A balanced system and work space. Kernels need a `copy`, and each thread its own."""
 
     system: Balanced  # its arrays are views of `weights`
     W1: Floats  # by rows, and such a view too
@@ -34,10 +37,9 @@ class Bench(NamedTuple):
 
     @classmethod
     def of(cls, family: Family, columns: Floats, rows: Floats, max_period: int) -> "Bench":
-        with np.errstate(over="ignore"):  # in a monomial that may not be used
-            inside = columns[int(0.618 * len(columns))] * rows[int(0.618 * len(rows))]
-        form = family.form_of(inside)
-        scale = Balanced.of(form).scale
+        """A `Reduction` has unknowns of order one already."""
+        form = family.typical_form
+        scale = np.ones(family.size) if isinstance(family, Reduction) else Balanced.of(form).scale
         reach = np.abs(form.W2 * scale).max(axis=1, initial=0)
         reach = power_of_two(reach)[:, None]
         A, W1, W2, h1, h2 = family.terms
@@ -52,41 +54,57 @@ class Bench(NamedTuple):
         terms = flat[:, varying].T.copy()
         steady = ~(W1[1:].any(axis=(0, 1)) | W2[1:].any(axis=(0, 2)) | h2[1:].any(axis=0))
         plane = flat[0], varying, terms, steady, columns, rows
-        return cls(system, arrays[-1][0], *plane, work, points, visited).copy()
+        return cls(system, arrays[-1][0], *plane, work, points, visited)
 
     def copy(self) -> "Bench":
-        weights, views, start = self.weights.copy(), [], 0
-        for array in *self.system[:-1], self.W1:
-            views.append(weights[start : start + array.size].reshape(array.shape))
-            start += array.size
+        weights = self.weights.copy()
+        *arrays, W1 = _views(weights, [*self.system[:-1], self.W1])
         return self._replace(
-            system=Balanced._make([*views[:-1], self.system.scale]),
-            W1=views[-1],
+            system=Balanced._make([*arrays, self.system.scale]),
+            W1=W1,
             weights=weights,
             work=Scratch._make(array.copy() for array in self.work),
             points=self.points.copy(),
             visited=self.visited.copy(),
         )
 
-    def folded(self, patterns: Patterns) -> tuple[Balanced, Floats, Floats, Patterns]:
-        """The same affine maps from fewer units: the constant ones that stay on join A and h₁.
+    def folded(self, patterns: Patterns) -> tuple["Bench", Patterns]:
+        """The same affine maps from fewer units, and the patterns of those. It cannot `iterate`.
 
-        Returns that system, its weights and their terms, and the patterns of the other units.
+        Of the steady units, those that stay on join A and h₁, and those that stay off are dropped.
         """
-        bench, joining = self.copy(), patterns.all(axis=0) & self.steady
-        At, W1t, _, W2t, h1, h2, _ = bench.system
-        bench.weights[self.varying] = self.terms[:, 0]
-        At += (W2t * joining) @ W1t
-        h1 += (h2 * joining) @ W1t
-        terms = self.terms.copy()
-        terms[:, 0] = bench.weights[self.varying]
-        return bench.system, bench.weights, terms, patterns & ~joining
+        joining = patterns.all(axis=0) & self.steady
+        kept = np.flatnonzero(patterns.any(axis=0) ^ joining | ~self.steady)
+        At, W1t, W2, W2t, h1, h2 = _views(np.arange(len(self.weights)), self.system[:-1])
+        parts = [At, W1t[kept], W2[kept], W2t[:, kept], h1, h2[kept]]
+        taken = np.concatenate([part.ravel() for part in parts])
+        varying = taken.searchsorted(self.varying[self.varying <= taken[-1]])
+        weights, terms = self.weights[taken], self.terms[: len(varying)].copy()
+        system = Balanced._make([*_views(weights, parts), self.system.scale])
+        weights[varying] = 1  # not to be taken for zeros
+        work = Scratch.of(system, len(patterns))
+        weights[varying] = terms[:, 0]
+        At, h1, whole = system.At, system.h1, self.system
+        At += gated(whole.W2t, joining, whole.W1t)
+        h1 += (whole.h2 * joining) @ whole.W1t
+        terms[:, 0] = weights[varying]
+        small = self._replace(system=system, weights=weights, varying=varying, terms=terms)
+        return small._replace(work=work), patterns.take(kept, axis=1)
+
+
+def _views(flat: NDArray[Any], arrays: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+    """Its entries in the shapes of these arrays, one after the other."""
+    views, end = [], 0
+    for array in arrays:
+        start, end = end, end + array.size
+        views.append(flat[start:end].reshape(array.shape))
+    return views
 
 
 def attract(family: Family, monomials: Floats, points: Floats) -> NDArray[np.bool_]:
     """Which cycles (count, period, size) attract, each under the form with its `monomials`."""
     period, verdicts = points.shape[1], np.empty(len(points), bool)
-    bench = Bench.of(family, monomials, np.ones((1, monomials.shape[1])), period)
+    bench = Bench.of(family, monomials, np.ones((1, monomials.shape[1])), period).copy()
     balanced = points / bench.system.scale
     for block in slices(
         len(points), 1 + _WEIGHTS_PER_BLOCK // (period * (200 + len(bench.weights)))
@@ -99,51 +117,38 @@ def attract(family: Family, monomials: Floats, points: Floats) -> NDArray[np.boo
 @kernel(_nrt=False)
 def _attract(bench: Bench, start: int, stop: int, points: Floats, verdicts: Patterns) -> None:
     for pixel in range(start, stop):
-        move_to(bench, bench.weights, bench.terms, pixel)
+        move_to(bench, pixel)
         for t in range(points.shape[1]):
             for i in range(points.shape[2]):
                 bench.points[t, i] = points[pixel, t, i]
         verdicts[pixel] = attracts(bench, points.shape[1])
 
 
-@kernel(**INNER)
-def move_to(bench: Bench, weights: Floats, terms: Floats, pixel: int) -> None:
-    columns, rows = bench.columns, bench.rows
+@subroutine
+def move_to(bench: Bench, pixel: int) -> None:
+    columns, rows, terms = bench.columns, bench.rows, bench.terms
     row = pixel // len(columns)
     column = pixel - row * len(columns)
     for i in range(len(terms)):
         value = 0.0
         for k in range(terms.shape[1]):
             value += terms[i, k] * columns[column, k] * rows[row, k]
-        weights[bench.varying[i]] = value
+        bench.weights[bench.varying[i]] = value
 
 
-@kernel(**INNER, fastmath={"contract", "reassoc"})
+@subroutine(fastmath={"contract", "reassoc"})
 def iterate(bench: Bench, steps: int, trail: Patterns) -> None:
-    """Apply the map to the last row of `points`. The `trail` gets the last regions visited."""
-    At, W2t, h1, h2, W1 = (
-        bench.system.At,
-        bench.system.W2t,
-        bench.system.h1,
-        bench.system.h2,
-        bench.W1,
-    )
-    z, image, active = (
-        bench.points[len(bench.points) - 1],
-        bench.work.maps[0, 0],
-        bench.work.arguments,
-    )
+    """Apply the map to the last row of `points`. The `trail` gets the last regions visited.
+
+    The models' own steps will not do, since they are laid out for weights that stay as they are.
+    """
+    (At, _, _, _, h1, _, _), W1, last = bench.system, bench.W1, len(bench.points) - 1
+    z, image, active = bench.points[last], bench.work.maps[0, 0], bench.work.arguments
     for t in range(len(trail) - steps, len(trail)):
-        for unit in range(len(active)):
-            active[unit] = h2[unit]
+        fill_arguments(bench.system, bench.points, last, active)
         for i in range(len(z)):
             image[i] = h1[0, i]
-        for j in range(len(z)):
-            weight = z[j]
-            for unit in range(len(active)):
-                active[unit] += weight * W2t[j, unit]
-            for i in range(len(z)):
-                image[i] += weight * At[j, i]
+        add_rows(image, z, At)
         for unit in range(len(active) if t >= 0 else 0):
             trail[t, unit] = active[unit] > 0
         for i in range(len(z)):
@@ -153,7 +158,7 @@ def iterate(bench: Bench, steps: int, trail: Patterns) -> None:
             z[i] = total
 
 
-@kernel(**INNER)
+@subroutine
 def extent_of(points: Floats, period: int) -> float:
     extent = 1.0
     for t in range(period):
@@ -163,7 +168,7 @@ def extent_of(points: Floats, period: int) -> float:
     return extent
 
 
-@kernel(**INNER)
+@subroutine
 def attracts(bench: Bench, period: int) -> bool:
     """For a cycle on a border, where multipliers describe one side only: follow perturbations."""
     points, last = bench.points, len(bench.points) - 1

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from plrnn_widgets.checks import interval, real_array, whole_number
 from plrnn_widgets.dynamics.catalogue import form_of
-from plrnn_widgets.dynamics.conditions import VIRTUAL, kind_of, seconds_per_value
+from plrnn_widgets.dynamics.conditions import kind_of, seconds_per_value
 from plrnn_widgets.dynamics.cycles import find_cycles
 from plrnn_widgets.dynamics.events import (
     Bifurcation,
@@ -26,6 +26,7 @@ from plrnn_widgets.dynamics.families import Family
 from plrnn_widgets.dynamics.one_border import EVERY_WORD_UP_TO
 from plrnn_widgets.dynamics.paths import BESIDE, SAME, Change, History, Leg
 from plrnn_widgets.dynamics.regions import MAX_PERIOD, read_budget
+from plrnn_widgets.dynamics.word_forms import VIRTUAL
 from plrnn_widgets.dynamics.words import Key, every_itinerary, every_word, in_order, key_of
 from plrnn_widgets.models.addresses import cell_centres
 from plrnn_widgets.models.base import Model, require_model
@@ -112,7 +113,7 @@ def bifurcations_along(
 
 
 def _least_budget(leg: Leg, max_period: int) -> float:
-    return max(0.002, 10 * seconds_per_value(leg.family, max_period))
+    return min(max(0.002, 10 * seconds_per_value(leg.family, max_period)), 0.25)
 
 
 def _search(max_period: int, budget: float, seed: int, form: Form) -> list[Key]:

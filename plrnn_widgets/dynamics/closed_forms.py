@@ -7,15 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats
-from plrnn_widgets.dynamics.conditions import (
-    VIRTUAL,
-    Conditions,
-    Mask,
-    MatrixConditions,
-    at_any_corner,
-    flushed,
-)
+from plrnn_widgets.dynamics.conditions import Conditions, Mask, at_any_corner, flushed
 from plrnn_widgets.dynamics.cycle import name_of
+from plrnn_widgets.dynamics.matrix_conditions import MatrixConditions, ReducedConditions
 from plrnn_widgets.dynamics.normal_form import normal_forms, origin_attracts
 from plrnn_widgets.dynamics.pieces import Pieces
 from plrnn_widgets.dynamics.word_forms import (
@@ -26,6 +20,7 @@ from plrnn_widgets.dynamics.word_forms import (
     NUMERATORS,
     STATE,
     SUM,
+    VIRTUAL,
     word_forms,
 )
 from plrnn_widgets.parallel import checkpoint
@@ -36,9 +31,11 @@ if TYPE_CHECKING:
 
 
 def conditions(pieces: Pieces, *values: Any) -> Conditions:
-    """In closed form where there is one."""
+    """By the quickest method that suits the family."""
     checkpoint()
-    return (WordConditions if pieces.family.one_border else MatrixConditions)(pieces, values)
+    if pieces.family.one_border:
+        return WordConditions(pieces, values)
+    return (ReducedConditions if pieces.reduced else MatrixConditions)(pieces, values)
 
 
 class WordConditions(Conditions, Result):

@@ -6,9 +6,8 @@ They are evaluated for many parameter values at once, and vanish at the bifurcat
 import itertools
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property, reduce
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -20,9 +19,7 @@ from plrnn_widgets.dynamics.cycle import Patterns
 from plrnn_widgets.dynamics.families import Family
 from plrnn_widgets.dynamics.normal_form import SLACK
 from plrnn_widgets.dynamics.pieces import Pieces
-from plrnn_widgets.dynamics.shooting import Shots, shoot_all
-from plrnn_widgets.dynamics.word_forms import VIRTUAL
-from plrnn_widgets.parallel import checkpoint, slices
+from plrnn_widgets.dynamics.shooting import Shots
 
 Mask = NDArray[np.bool_]
 
@@ -128,8 +125,7 @@ class Conditions(ABC):
         return stable[()]
 
     def _attracts(self, where: Mask) -> Mask:
-        chosen = where.ravel()
-        return attract(self.family, self._monomials[chosen], self._shots.points[chosen])
+        return attract(self.family, self._monomials[where.ravel()], self.points[where])
 
     def functions(self, where: Mask, stability: Mask) -> Floats:
         """A row for each value that `where` marks: DTB, DFB, CB, and a BCB for each argument.
@@ -141,8 +137,11 @@ class Conditions(ABC):
         rows[:, DTB], rows[:, DFB:FIRST_BCB] = self.at_plus_one[where], np.nan
         rows[:, FIRST_BCB:] = numerators
         if (own := stability[where]).any():
-            rows[own, DFB], rows[own, CB] = self._flip(stability), self._centre(stability)
+            rows[own, DFB], rows[own, CB] = self._flip_and_centre(stability)
         return rows
+
+    def _flip_and_centre(self, where: Mask) -> tuple[Any, Any]:
+        return self._flip(where), self._centre(where)
 
     def chosen(self, indices: NDArray[np.int64]) -> Floats:
         """One of the `functions` at each value, without the cost of those not chosen."""
@@ -170,13 +169,13 @@ class Conditions(ABC):
         return causes
 
 
-def _corners(grid: NDArray[Any], axes: int) -> list[NDArray[Any]]:
+def cell_corners(grid: NDArray[Any], axes: int) -> list[NDArray[Any]]:
     """What each cell has at each of its corners, in the grid that the first `axes` form."""
     return [grid[ends] for ends in itertools.product((np.s_[:-1], np.s_[1:]), repeat=axes)]
 
 
 def at_any_corner(marks: Mask, axes: int) -> Mask:
-    return reduce(operator.or_, _corners(marks, axes))
+    return reduce(operator.or_, cell_corners(marks, axes))
 
 
 def corners_of(cells: Mask) -> Mask:
@@ -202,74 +201,3 @@ def seconds_per_value(family: Family, period: int) -> float:
 def flushed(values: Any, tolerance: Any = SLACK) -> Floats:
     """Zero for what is zero but for rounding."""
     return np.where(np.abs(values) <= tolerance, 0.0, values)
-
-
-class MatrixConditions(Conditions):
-    """For any form."""
-
-    @property
-    def at_plus_one(self) -> Floats:
-        return self._shots.at_plus_one.reshape(self.shape)
-
-    @cached_property
-    def numerators(self) -> Floats:
-        return self._numerators(np.ones(self.shape, bool)).reshape(*self.shape, self.patterns.size)
-
-    def _numerators(self, where: Mask) -> Floats:
-        return self.pieces.numerators(self._monomials, self._shots, np.flatnonzero(where))
-
-    def unmet(self) -> NDArray[np.int64]:
-        corners = _corners(np.arange(len(self._monomials)).reshape(self.shape), len(self.shape))
-        table = np.stack(corners, axis=-1).reshape(-1, len(corners))
-        return self.pieces.unmet(self._monomials, self._shots, table).reshape(corners[0].shape)
-
-    def _products(self, where: Mask) -> Iterator[Floats]:
-        """In blocks that are quick to deal with."""
-        chosen = np.flatnonzero(where)
-        for block in slices(max(1, len(chosen)), 1 + 20_000 // self.family.size**2):
-            checkpoint()
-            yield self._shots.products[chosen[block]]
-
-    def multipliers_at(self, where: Mask) -> NDArray[Any]:
-        return np.concatenate([np.linalg.eigvals(products) for products in self._products(where)])
-
-    def _flip(self, where: Mask) -> Floats:
-        values, size = [], self.family.size
-        for products in self._products(where):
-            maps, shots = (
-                np.zeros((len(products), 1, size + 1, size)),
-                Shots.empty(len(products), 1, size),
-            )
-            maps[:, 0, :size] = -products
-            shoot_all(maps, shots)
-            values.append(shots.at_plus_one)
-        return np.concatenate(values)
-
-    def _centre(self, where: Mask) -> Floats:
-        """The smallest |1 − λᵢλⱼ|, with the sign of the product of them all."""
-        (first, second), values = _pairs(self.family.size), []
-        for products in self._products(where):
-            if self.family.size == 2:
-                values.append(
-                    1
-                    - products[:, 0, 0] * products[:, 1, 1]
-                    + products[:, 0, 1] * products[:, 1, 0]
-                )
-                continue
-            multipliers = np.linalg.eigvals(products)
-            factors = 1 - multipliers[:, first] * multipliers[:, second]
-            signs = 1 - 2 * ((factors.real < 0).sum(axis=-1) % 2)
-            values.append(signs * np.abs(factors).min(axis=-1, initial=1.0))
-        return flushed(np.concatenate(values))
-
-    @cached_property
-    def state(self) -> NDArray[np.int64]:
-        states = np.full(self.shape, VIRTUAL)
-        if self.exists.any():
-            states[self.exists] = (np.abs(self.multipliers_at(self.exists)) >= 1 - SLACK).sum(-1)
-        return states
-
-
-@cache
-def _pairs(size: int) -> tuple[Any, ...]:
-    return np.triu_indices(size, 1)

@@ -12,11 +12,12 @@ from numpy.typing import ArrayLike
 
 from plrnn_widgets.checks import Floats, frozen, real_array
 from plrnn_widgets.dynamics.closed_forms import conditions
-from plrnn_widgets.dynamics.conditions import VIRTUAL, Conditions
+from plrnn_widgets.dynamics.conditions import Conditions
 from plrnn_widgets.dynamics.cycle import Cycle, name_of, spell
 from plrnn_widgets.dynamics.paths import Leg
 from plrnn_widgets.dynamics.pieces import Pieces
 from plrnn_widgets.dynamics.solving import cycles_with, solve_itinerary
+from plrnn_widgets.dynamics.word_forms import VIRTUAL
 from plrnn_widgets.dynamics.words import Key, patterns_of
 from plrnn_widgets.models.addresses import cell_centres
 from plrnn_widgets.models.form import Form

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from plrnn_widgets.checks import Floats
+from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.models.form import Form
 
@@ -40,29 +40,32 @@ class Family:
     shapes: tuple[tuple[int, ...], ...]  # of those arrays
     smooth: bool
     one_border: bool
+    typical: tuple[float, ...] = ()  # values in the range of interest, but none that is special
     addresses: tuple[str, ...] = ()
     origin: float = 0.0  # from which the values count
 
     @classmethod
     def of(cls, model: Model, values: Mapping[str, Any]) -> "Family":
         """The family over these addresses. The values only set the scale, to spare rounding."""
-        steps = [2.0 ** math.frexp(np.abs(v).max(initial=1.0))[1] for v in values.values()]
+        arrays = [np.asarray(v, float).ravel() for v in values.values()]
+        ranges = [(a.item(a.argmin()), a.item(a.argmax())) if a.size else (0, 0) for a in arrays]
+        steps = [2.0 ** math.frexp(max(-low, high, 1))[1] for low, high in ranges]
         corners = [
             model.form_with({name: steps[j] * (corner >> j & 1) for j, name in enumerate(values)})
             for corner in range(2 ** len(values))
         ]
-        return cls._through(corners, steps, tuple(values))
+        return cls._through(corners, steps, ranges, tuple(values))
 
     @classmethod
     def between(cls, first: Form, second: Form, low: float, high: float) -> "Family":
         """The straight line with `first` at the value `low` and `second` at `high`."""
         ends = [Form.of(*form[:5]) for form in (first, second)]
-        return cls._through(ends, [high - low], origin=low)
+        return cls._through(ends, [high - low], [(low, high)], origin=low)
 
     @classmethod
     def _through(
-        cls, corners: list[Form], steps: list[float], addresses: tuple[str, ...] = (),
-        origin: float = 0.0,
+        cls, corners: list[Form], steps: list[float], ranges: list[tuple[float, float]],
+        addresses: tuple[str, ...] = (), origin: float = 0.0,
     ) -> "Family":  # fmt: skip
         flat = np.concatenate([array.ravel() for form in corners for array in form[:7]])
         for j, step in enumerate(steps):
@@ -72,7 +75,8 @@ class Family:
             slopes /= step
         form, table = corners[0], flat.reshape(len(corners), -1)
         shapes = tuple([array.shape for array in form[:7]])
-        return cls(table, shapes, form.smooth, has_one_border(form), addresses, origin)
+        typical = tuple([0.382 * low + 0.618 * high for low, high in ranges])
+        return cls(table, shapes, form.smooth, has_one_border(form), typical, addresses, origin)
 
     @property
     def size(self) -> int:
@@ -91,6 +95,17 @@ class Family:
         """For each array, the terms after the first that are not zero."""
         later = range(1, len(self.table))
         return Forms(*(tuple(i for i in later if np.count_nonzero(t[i])) for t in self.terms))
+
+    @cached_property
+    def varying(self) -> tuple[Integers, Integers, Integers]:
+        """What varies: rows of A or W1, terms of h1, and hidden units' arguments."""
+        A, W1, W2, _, h2 = (array[1:] for array in self.terms)
+        rows, units = A.any(axis=(0, 2)) | W1.any(axis=(0, 2)), W2.any(axis=(0, 2)) | h2.any(axis=0)
+        return np.flatnonzero(rows), np.array(self.used.h1, int), np.flatnonzero(units)
+
+    @cached_property
+    def typical_form(self) -> Form:
+        return self.form(*self.typical)
 
     def term(self, i: int) -> Form:
         """The coefficients of monomial i, with those of the inputs."""
@@ -116,12 +131,9 @@ class Family:
         return table.reshape(-1, len(self.table))
 
     def form(self, *values: float) -> Form:
-        return self.form_of(self.monomials(*values)[0])
-
-    def form_of(self, monomials: Any) -> Form:
-        pairs = zip(self.terms, self.used, strict=True)
+        monomials, pairs = self.monomials(*values)[0], zip(self.terms, self.used, strict=True)
         return Form.of(*(sum((monomials[i] * t[i] for i in used), t[0]) for t, used in pairs))
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without the views of the table, which would be sent as copies."""
-        return {name: value for name, value in vars(self).items() if name != "terms"}
+        """Without what is cached: an executor would be sent the weights several times."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}

@@ -5,59 +5,78 @@ from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.dynamics.balance import Balanced
-from plrnn_widgets.dynamics.bench import INNER, Bench, attracts, extent_of, iterate, move_to
-from plrnn_widgets.dynamics.cycle import Patterns
+from plrnn_widgets.dynamics.bench import Bench, attracts, extent_of, iterate, move_to
+from plrnn_widgets.dynamics.cycle import NEUTRAL, Patterns
 from plrnn_widgets.dynamics.itineraries import (
     BORDER,
     EXACT,
+    SMALL,
     Scratch,
     fill_arguments,
     fill_piece,
+    list_coupled,
     solve,
     standard_form,
 )
 from plrnn_widgets.dynamics.lapack import dgemm
-from plrnn_widgets.jit import kernel
+from plrnn_widgets.dynamics.small_algebra import multiply
+from plrnn_widgets.jit import kernel, subroutine
+from plrnn_widgets.lanes import QUAD
 
 UNSEEN, INSIDE, OUTSIDE = 0, 1, 2
 NEWTON_STEPS = 8
 _HOLDS, _VIRTUAL, _FAILS = 0, 1, 2
 
 
-@kernel(**INNER)
+@subroutine(fastmath={"contract", "reassoc"})
 def _contracts(system: Balanced, patterns: Patterns, period: int, work: Scratch) -> bool:
-    """Square the monodromy matrix until a small norm proves ρ < 1 or a large trace ρ > 1."""
-    maps, size, slot = work.maps, len(system.At), np.int64(0)
-    at, stride = np.intp(maps.ctypes.data), 8 * size * (size + 2)
+    """Square the monodromy matrix until a small norm proves ρ < 1 or a large trace ρ > 1.
+
+    In a large network, a unit that feeds no other has its own multiplier and is left out.
+    """
+    maps, size, slot, coupled = work.maps, len(system.At), np.int64(0), work.units[len(system.h2) :]
+    at, stride, n = np.intp(maps.ctypes.data), 8 * size * (size + 2), size
     m, one = np.intp(work.integers.ctypes.data), np.intp(work.constants.ctypes.data)
     fill_piece(system, patterns, slot, work, slot)
     for t in range(1, period + 36):
-        left = slot
+        left = slot if t >= period else np.int64(2)
         if t < period:
-            left = np.int64(2)
             fill_piece(system, patterns, t, work, left)
-        else:
-            trace = squares = 0.0
+        if t == period and size > SMALL:
+            count, n = list_coupled(maps[slot : slot + 1], coupled), 0
             for j in range(size):
+                if n < count and coupled[n] == j:
+                    for i in range(count):
+                        maps[slot, n, i] = maps[slot, j, coupled[i]]
+                    n += 1
+                elif not abs(maps[slot, j, j]) < 1 - NEUTRAL:
+                    return False
+        if t >= period:
+            trace = squares = 0.0
+            for j in range(n):
                 trace += maps[slot, j, j]
-                for i in range(size):
+                for i in range(n):
                     squares += maps[slot, j, i] * maps[slot, j, i]
-            if squares < 0.8 or not abs(trace) < 1.1 * size:
+            if squares < 0.8 or not abs(trace) < 1.1 * n:
                 return squares < 0.8
-        old, new = at + slot * stride, at + (1 - slot) * stride
-        dgemm(m + 12, m + 12, m, m, m, one, at + left * stride, m, old, m, one + 8, new, m)
+        if QUAD <= size <= SMALL:
+            multiply(maps[left], maps[slot], maps[1 - slot], n)
+        else:
+            work.integers[5], old, new = n, at + slot * stride, at + (1 - slot) * stride
+            k = m + 20
+            dgemm(m + 12, m + 12, k, k, k, one, at + left * stride, m, old, m, one + 8, new, m)
         slot = 1 - slot
     return False
 
 
 @kernel(inline="always")  # a function of its own would compile all its callees once more
 def _judge(
-    bench: Bench, patterns: Patterns, folded: Balanced, switched: Patterns, period: int,
+    bench: Bench, patterns: Patterns, folded: Bench, switched: Patterns, period: int,
     stable_only: bool,
 ) -> int:  # fmt: skip
     """`folded` has the same affine maps along `switched` as the bench along `patterns`."""
     system, points, work, visited = bench.system, bench.points, bench.work, bench.visited
-    if not solve(folded, switched, points, np.int64(0), period, 1e4 * EXACT, work):
+    if not solve(folded.system, switched, points, np.int64(0), period, 1e4 * EXACT, folded.work):
         return _FAILS
     zero, arguments, touching = BORDER * extent_of(points, period), work.arguments, False
     misplaced = 0
@@ -75,7 +94,7 @@ def _judge(
         return _VIRTUAL if misplaced else _HOLDS
     if touching:
         return _HOLDS if attracts(bench, period) else _FAILS
-    return _HOLDS if _contracts(folded, switched, period, work) else _FAILS
+    return _HOLDS if _contracts(folded.system, switched, period, folded.work) else _FAILS
 
 
 @kernel(_nrt=False)
@@ -94,15 +113,16 @@ def fingerprint(patterns: Patterns, period: int) -> int:
 
 @kernel(_nrt=False)
 def flood(
-    bench: Bench, patterns: Patterns, folded: Balanced, weights: Floats, terms: Floats,
-    switched: Patterns, stable_only: bool, stride: int, quota: int, seeds: int,
-    seen: NDArray[np.uint8], runs: Integers, edges: Integers, counts: Integers,
+    bench: Bench, patterns: Patterns, folded: Bench, switched: Patterns, visited: Patterns,
+    stable_only: bool, stride: int, quota: int, seeds: int, seen: NDArray[np.uint8], runs: Integers,
+    edges: Integers, counts: Integers,
 ) -> None:  # fmt: skip
     """Grow the first `seeds` rows of `runs` into runs (start, stop) of pixels where a cycle holds.
 
     Inside a run only every `stride`-th pixel is tested. A pixel that fails goes to `edges`,
     with the `fingerprint` of the regions that a virtual cycle visits there, or else with −1.
     `counts` is (runs dealt with, runs, edges), so that after `quota` tests a new call can go on.
+    `visited` is the bench's, with a row for each step of the cycle that it stands for.
     """
     width, period = len(bench.columns), len(patterns)
     while counts[0] < counts[1] and quota > 0:
@@ -119,8 +139,8 @@ def flood(
                 low = high = pixel = min(probe, last)
                 direction, leap, reach = 0, 1, int(seen[pixel] == UNSEEN)
                 while reach:
-                    move_to(bench, bench.weights, bench.terms, pixel)
-                    move_to(bench, weights, terms, pixel)
+                    move_to(bench, pixel)
+                    move_to(folded, pixel)
                     quota -= 1
                     verdict = _judge(bench, patterns, folded, switched, period, stable_only)
                     if verdict == _HOLDS:
@@ -130,7 +150,7 @@ def flood(
                         seen[pixel], leap = OUTSIDE, (reach + 1) // 2
                         edges[counts[2], 0], edges[counts[2], 1] = pixel, -1
                         if verdict == _VIRTUAL:
-                            edges[counts[2], 1] = fingerprint(bench.visited, period)
+                            edges[counts[2], 1] = fingerprint(visited, len(visited))
                         counts[2] += 1
                     reach = 0
                     while direction:
@@ -163,7 +183,7 @@ def pursue(
     points, visited, last = bench.points, bench.visited, len(bench.points) - 1
     hidden, longest = patterns.shape[2], patterns.shape[1]
     for j in range(len(pixels)):
-        move_to(bench, bench.weights, bench.terms, pixels[j])
+        move_to(bench, pixels[j])
         own, period = patterns[j], periods[j]
         if not period:
             for i in range(points.shape[1]):
@@ -181,7 +201,7 @@ def pursue(
                     own[t, unit] = trail[len(trail) - period + t, unit]
         periods[j] = 0
         for attempt in range(NEWTON_STEPS):
-            verdict = _judge(bench, own, bench.system, own, period, stable_only)
+            verdict = _judge(bench, own, bench, own, period, stable_only)
             for i in range(0 if attempt else points.shape[1]):
                 starts[j, i] = points[0, i]
             if verdict == _FAILS:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats
 from plrnn_widgets.dynamics.families import Family
-from plrnn_widgets.jit import kernel
+from plrnn_widgets.jit import kernel, subroutine
 from plrnn_widgets.lanes import as_numbers
 
 SLACK = 1e-12  # a stability condition that is met by less than this is not met
@@ -77,7 +77,7 @@ def _fill_tiles(terms: Floats, xs: Floats, ys: Floats, work: Floats, maps: Float
         _reduce(work, maps, tile)
 
 
-@kernel(_nrt=False, no_cpython_wrapper=True)
+@subroutine
 def _reduce(z: Floats, maps: Floats, block: int) -> None:
     """From rows of entries to a block. No operations are fused, so that μ can be exactly 0."""
     for i in range(LANES):

@@ -14,16 +14,16 @@ from plrnn_widgets.dynamics.conditions import (
     DTB,
     FIRST_BCB,
     NO_EVENT,
-    VIRTUAL,
     Conditions,
     Mask,
-    MatrixConditions,
     seconds_per_value,
 )
 from plrnn_widgets.dynamics.cycle import Patterns
 from plrnn_widgets.dynamics.families import Family
+from plrnn_widgets.dynamics.matrix_conditions import MatrixConditions
 from plrnn_widgets.dynamics.pieces import MANY, Pieces
 from plrnn_widgets.dynamics.solving import solve_itinerary
+from plrnn_widgets.dynamics.word_forms import VIRTUAL
 from plrnn_widgets.dynamics.words import Key, key_of, patterns_of
 from plrnn_widgets.models.form import Form
 

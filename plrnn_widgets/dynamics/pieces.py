@@ -3,7 +3,6 @@
 import itertools
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.dynamics.cycle import Patterns
 from plrnn_widgets.dynamics.families import Family
 from plrnn_widgets.dynamics.normal_form import SLACK
+from plrnn_widgets.dynamics.reduction import ROUNDING, Products, reduction_of
 from plrnn_widgets.dynamics.shooting import Shots, shoot_all
 from plrnn_widgets.jit import kernel
 from plrnn_widgets.parallel import checkpoint, slices
@@ -18,15 +18,6 @@ from plrnn_widgets.parallel import checkpoint, slices
 MANY = 3  # unmet conditions are counted up to here
 
 _ENTRIES_PER_BLOCK = 200_000
-_ROUNDING = 1e-13  # an argument this small beside its terms is zero
-
-
-class _Polynomial(NamedTuple):
-    """Term k is multiplied by the family's monomials number `first[k]` and `second[k]`."""
-
-    terms: Floats
-    first: Integers
-    second: Integers
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +28,12 @@ class Pieces:
     patterns: Patterns
 
     @cached_property
+    def reduced(self) -> "Pieces | None":
+        """The same cycle as the fixed point of a `Reduction`, if there is one."""
+        reduction = reduction_of(self.family, self.patterns)
+        return reduction and Pieces(reduction, self.patterns.reshape(1, -1))
+
+    @cached_property
     def _borders(self) -> tuple[list[int], Floats]:
         """The monomials on which the arguments depend, and their coefficients [W2ᵀ; h2]."""
         terms, used = self.family.terms, self.family.used
@@ -44,7 +41,7 @@ class Pieces:
         return own, np.concatenate([terms.W2[own].mT, terms.h2[own, None]], axis=1).copy()
 
     @cached_property
-    def _maps(self) -> _Polynomial:
+    def _maps(self) -> tuple[Floats, Products]:
         """[J_t, b_t] by columns."""
         (A, W1, _, h1, _), used, size = self.family.terms, self.family.used, self.family.size
         shape = len(self.patterns), size + 1, size
@@ -53,17 +50,15 @@ class Pieces:
             term[:, :size], term[:, size] = A[i].T, h1[i]
         for i, (j, borders) in itertools.product((0, *used.W1), zip(*self._borders, strict=True)):
             terms[i, j] = terms.get((i, j), 0) + (borders * self.patterns[:, None]) @ W1[i].T
-        return _Polynomial(
-            np.reshape(list(terms.values()), (len(terms), -1)), *np.array([*terms]).T
-        )
+        return np.reshape([*terms.values()], (len(terms), -1)), Products(*np.transpose([*terms]))
 
     def solve(self, monomials: Floats) -> Shots:
         """The cycle, real or virtual, for each row of the family's monomials."""
         period, size = len(self.patterns), self.family.size
         shots = Shots.empty(len(monomials), period, size)
         with np.errstate(all="ignore"):
-            terms, first, second = self._maps
-            factors = monomials[:, first] * monomials[:, second]
+            terms, products = self._maps
+            factors = products.of(monomials)
             for block in slices(len(factors), 1 + _ENTRIES_PER_BLOCK // terms.shape[1]):
                 checkpoint()
                 maps = (factors[block] @ terms).reshape(-1, period, size + 1, size)
@@ -116,7 +111,7 @@ def _fill_arguments(
                     for unit in range(hidden):
                         arguments[n, t, unit] += weight * borders[k, i, unit]
                 for unit in range(hidden):
-                    noise[unit] += _ROUNDING * largest * abs(borders[k, i, unit])
+                    noise[unit] += ROUNDING * largest * abs(borders[k, i, unit])
         factor = factors[n]
         for t in range(period):
             for unit in range(hidden):
@@ -151,7 +146,7 @@ def _count_unmet(
                                 z = points[n, other, i] if abs(points[n, other, i]) > abs(z) else z
                             noise += abs(monomials[n, k] * borders[k, i, unit] * z)
                     facing = -sign if at_plus_one[n] < 0 else sign
-                    met = facing * signs[t, unit] * argument >= -_ROUNDING * noise
+                    met = facing * signs[t, unit] * argument >= -ROUNDING * noise
                     if met:
                         break
                 if not met:

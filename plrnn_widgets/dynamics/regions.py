@@ -20,9 +20,10 @@ from plrnn_widgets.checks import (
 )
 from plrnn_widgets.dynamics.cycle import name_of
 from plrnn_widgets.dynamics.families import Family
+from plrnn_widgets.dynamics.frontier import Seeds
 from plrnn_widgets.dynamics.normal_form import TILE
 from plrnn_widgets.dynamics.one_border import EVERY_WORD_UP_TO, scan_words
-from plrnn_widgets.dynamics.tracing import Seed, Tracer
+from plrnn_widgets.dynamics.tracing import Tracer
 from plrnn_widgets.dynamics.words import Key, every_word, in_order, key_of, patterns_of, read_word
 from plrnn_widgets.models.addresses import Axis, read_plane
 from plrnn_widgets.models.base import Model, require_model
@@ -208,7 +209,9 @@ def _scan_every_word(
     return {words[w]: table[table[:, 0] == w, 1:] for w in set(table[:, 0].tolist())}
 
 
-def _seeds(known: StabilityRegions | None, model: Model, axes: tuple[Axis, Axis]) -> Iterable[Seed]:
+def _seeds(
+    known: StabilityRegions | None, model: Model, axes: tuple[Axis, Axis]
+) -> Iterable[Seeds]:
     """The middle of each run of an earlier result, moved to the nearest new pixel."""
     if known is None:
         return
@@ -221,5 +224,4 @@ def _seeds(known: StabilityRegions | None, model: Model, axes: tuple[Axis, Axis]
     )
     for key, runs in known.runs.items():
         row, column = np.divmod((runs.sum(axis=1) - 1) // 2, len(known.x))
-        for pixel in (rows[row] * len(axes[0].values) + columns[column]).tolist():
-            yield key, pixel
+        yield key, rows[row] * len(axes[0].values) + columns[column]

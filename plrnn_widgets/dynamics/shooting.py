@@ -14,7 +14,7 @@ from plrnn_widgets.checks import Floats
 from plrnn_widgets.dynamics.itineraries import probe
 from plrnn_widgets.dynamics.lapack import dgemm, dgesv
 from plrnn_widgets.dynamics.normal_form import SLACK
-from plrnn_widgets.jit import kernel
+from plrnn_widgets.jit import kernel, subroutine
 
 _SMALL = 6  # up to this size, calling BLAS and LAPACK costs more than the work
 
@@ -109,7 +109,7 @@ def _shoot_all(
         lost[n] = period > 1 and at_plus_one[n] != 0 and not miss <= 1e-11 * extent
 
 
-@kernel(_nrt=False, no_cpython_wrapper=True, fastmath={"contract"})
+@subroutine(fastmath={"contract"})
 def _solve_in_place(columns: Floats, integers: NDArray[np.int32]) -> float:
     """Solve for the two columns behind a square matrix, and return its determinant's sign."""
     size, sign = columns.shape[1], 1.0

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.dynamics.normal_form import LANES, MU
-from plrnn_widgets.jit import kernel
+from plrnn_widgets.jit import kernel, subroutine
 from plrnn_widgets.lanes import as_numbers, lane_rows
 
 Interval = tuple[float, float]  # its middle and its radius
@@ -41,7 +41,7 @@ def rule_out(maps: Floats, max_period: int, excluded: NDArray[np.bool_]) -> None
     _sieve(maps, _tree(max_period), lane_rows(_SIGN + _TOGETHER, 1), rounds, excluded)
 
 
-@kernel(_nrt=False, no_cpython_wrapper=True)
+@subroutine
 def _bound(maps: Floats, lane: int, bounds: Floats) -> None:
     """The intervals of T and D on either side of one tile, and the sign of μ."""
     for row in range(MU // LANES + 1):
@@ -56,7 +56,7 @@ def _bound(maps: Floats, lane: int, bounds: Floats) -> None:
             bounds[at + _TOGETHER] = high - middle + _PADDING * (1 + abs(low) + abs(high))
 
 
-@kernel(_nrt=False, no_cpython_wrapper=True, forceinline=True, fastmath={"contract"})
+@subroutine(forceinline=True, fastmath={"contract"})
 def _multiply(
     factor: Interval, rounds: Floats, source: int, plus: Interval, target: int
 ) -> Interval:

@@ -4,12 +4,13 @@ A cycle search at sample pixels gives itineraries. Each is followed from pixel t
 as its cycle holds, and where it ends, its successor is looked for and followed in turn.
 """
 
+import contextlib
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
@@ -17,13 +18,14 @@ import numpy as np
 
 from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.dynamics.bench import Bench
+from plrnn_widgets.dynamics.cycle import Patterns
 from plrnn_widgets.dynamics.cycles import find_cycles
 from plrnn_widgets.dynamics.families import Family
-from plrnn_widgets.dynamics.flooding import INSIDE, fingerprint, flood, pursue
+from plrnn_widgets.dynamics.flooding import INSIDE, flood, pursue
+from plrnn_widgets.dynamics.frontier import Frontier, Seeds
+from plrnn_widgets.dynamics.reduction import reduction_of
 from plrnn_widgets.dynamics.words import Key, patterns_of
 from plrnn_widgets.parallel import checkpoint, slices, spread
-
-Seed = tuple[Key, int]  # an itinerary, and a pixel where it may hold
 
 _SECONDS_PER_BLOCK = 0.005
 _SECONDS_PER_SEARCH = 0.001  # what a cycle search costs beyond its budget
@@ -40,9 +42,10 @@ class Tracer:
     stable_only: bool = True
     budget: float = 1.0
     seed: int = 0
+    _spare: list[Bench] = field(default_factory=list, init=False)
 
     def regions(
-        self, known: Iterable[Seed] = (), executor: Executor | None = None, search: bool = True
+        self, known: Iterable[Seeds] = (), executor: Executor | None = None, search: bool = True
     ) -> dict[Key, Integers]:
         """Each itinerary's runs (start, stop) of flat pixel indices, in order.
 
@@ -56,30 +59,58 @@ class Tracer:
             *spread(self._from_orbits, [starts[block] for block in blocks], None, executor),
         ]
         regions: dict[Key, Integers] = {}
-        covered = np.zeros(len(self.x) * len(self.y), np.int32)  # by which itinerary, lately
-        while jobs := _jobs(found, regions):
-            frontier = []
-            for (key, _, old), (runs, edges) in zip(
-                jobs, spread(self._grow, jobs, "tracing", executor), strict=True
-            ):
+        frontier = Frontier(len(self.x) * len(self.y))
+        while True:
+            if not (jobs := _jobs(found, regions)):
+                found = self._spread(self._successors, frontier.leftovers(), executor)
+                if not (jobs := _jobs(found, regions)):
+                    return regions
+            fresh, grown = [], self._spread(self._grow, jobs, executor)
+            for (key, _, old), (runs, edges) in zip(jobs, grown, strict=True):
                 if len(runs):  # a seed that did not hold would otherwise be proposed for ever
                     regions[key] = np.sort(np.concatenate([old, runs]), axis=0)
-                    covered[_pixels(runs)] = fingerprint(patterns_of(key).copy(), key[0])
-                    frontier.append((key, edges))
-            found = spread(self._successors, _open_edges(frontier, covered), "tracing", executor)
-        return regions
+                    frontier.cover(key, _pixels(runs), edges)
+                    fresh.append((key, edges))
+            found = self._spread(self._scout, frontier.strangers(fresh), executor)
+            for key, _ in itertools.chain(*found):
+                frontier.learn(key)
+            found.append(frontier.neighbours(fresh))
+
+    def _spread(self, work: Any, jobs: list[Any], executor: Executor | None) -> list[Any]:
+        return spread(work, jobs, "tracing", executor)
+
+    def _bench_of(self, family: Family, max_period: int) -> Bench:
+        columns, rows = family.monomials(self.x, 1.0), family.monomials(1.0, self.y)
+        return Bench.of(family, columns, rows, max_period)
 
     @cached_property
     def _bench(self) -> Bench:
-        columns, rows = self.family.monomials(self.x, 1.0), self.family.monomials(1.0, self.y)
-        return Bench.of(self.family, columns, rows, self.max_period)
+        return self._bench_of(self.family, self.max_period)
+
+    @contextlib.contextmanager
+    def _borrowed_bench(self) -> Iterator[Bench]:
+        """Copying a large network for each job would take longer than the job."""
+        try:
+            bench = self._spare.pop()
+        except IndexError:
+            bench = self._bench.copy()
+        yield bench
+        self._spare.append(bench)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the benches, whose arrays would no longer be views of their weights."""
+        return Tracer, tuple(getattr(self, f.name) for f in fields(self) if f.init)
 
     def _seconds_per_test(self, period: int) -> float:
         squarings = 6 * (1e-7 + 1e-9 * self.family.size**2 + 6e-11 * self.family.size**3)
         first, each = self._seconds_per_solve
-        if not (self.family.terms.h1.any() or self.family.terms.h2.any()):
+        if self._unbiased:
             return 40 * (first + each)  # the origin is on every border, and is tested by iterating
         return 2 * (first + each * (period - 1)) + squarings
+
+    @cached_property
+    def _unbiased(self) -> bool:
+        return not (self.family.terms.h1.any() or self.family.terms.h2.any())
 
     @cached_property
     def _seconds_per_solve(self) -> tuple[float, float]:
@@ -120,74 +151,106 @@ class Tracer:
         )
         return [(p, budget, cell) for p, cell in zip(samples.ravel().tolist(), cells, strict=True)]
 
-    def _search(self, job: tuple[int, float, Integers]) -> list[Seed]:
+    def _search(self, job: tuple[int, float, Integers]) -> list[Seeds]:
         """The cycles at a pixel. The least unstable ones may be stable close by, and are tried."""
         pixel, budget, close_by = job
         row, column = divmod(pixel, len(self.x))
         form = self.family.form(self.x[column], self.y[row])
         found = find_cycles(form, self.max_period, seed=self.seed + pixel, budget=budget)
         cycles = [cycle for cycle in found if not cycle.continuum]
-        seeds = [(cycle.key, pixel) for cycle in cycles if cycle.stable or not self.stable_only]
+        seeds = [
+            (cycle.key, np.array([pixel]))
+            for cycle in cycles
+            if cycle.stable or not self.stable_only
+        ]
         unstable = [cycle for cycle in cycles if self.stable_only and not cycle.stable]
         for cycle in sorted(unstable, key=lambda cycle: cycle.spectral_radius):
             budget -= 1e-4 + 3 * len(close_by) * self._seconds_per_test(cycle.period)
             if budget < 0 or len(close_by) == 1:
                 break
-            seeds += self._pursue(close_by, np.zeros((len(close_by), self.family.size)), cycle.key)[
-                0
-            ]
+            seeds += self._pursue(close_by, cycle.key, self.stable_only)[0]
         return seeds
 
-    def _from_orbits(self, pixels: Integers, near: Any = 0.0) -> list[Seed]:
+    def _from_orbits(self, pixels: Integers, near: Any = 0.0) -> list[Seeds]:
         generator = np.random.default_rng([self.seed, pixels[0]])
         spreads = 10 ** generator.uniform(-1, 0.5, (len(pixels), 1))
         noise = spreads * generator.normal(size=(len(pixels), self.family.size))
-        return self._pursue(pixels, near + noise * np.maximum(1, np.abs(near)))[0]
+        return self._pursue(
+            pixels, None, self.stable_only, near + noise * np.maximum(1, abs(near))
+        )[0]
 
     def _pursue(
-        self, pixels: Integers, starts: Floats, key: Key | None = None
-    ) -> tuple[list[Seed], Any]:
-        """The cycles reached from an itinerary or from orbits, and which pixels gave none."""
-        bench, hidden, seeds = self._bench.copy(), self.family.hidden, []
-        periods, pixels = np.full(len(pixels), key[0] if key else 0), np.array(pixels)
+        self, pixels: Integers, key: Key | None, stable_only: bool, starts: Any = 0.0
+    ) -> tuple[list[Seeds], Integers, Floats]:
+        """The cycles reached from an itinerary, or else from orbits with these `starts`.
+
+        Also the pixels that gave none, and a point of the first solution at each.
+        """
+        hidden, pixels, found = self.family.hidden, np.array(pixels), defaultdict(list)
+        periods = np.full(len(pixels), key[0] if key else 0)
+        starts = starts + np.zeros((len(pixels), self.family.size))
         trail = np.empty((2 * self.max_period + 8, hidden), bool)
         cost = 3 * self._seconds_per_test(key[0]) if key else self._seconds_per_orbit
         shape, steps = (key[0] if key else self.max_period, hidden), self._orbit_steps
-        for block in slices(len(pixels), math.ceil(_SECONDS_PER_BLOCK / cost)):
-            checkpoint()
-            here, lengths = pixels[block], periods[block]
-            patterns = np.full((len(here), *shape), patterns_of(key) if key else False)
-            pursue(bench, here, patterns, lengths, starts[block], self.stable_only, steps, trail)
-            results = zip(patterns, lengths.tolist(), here.tolist(), strict=True)
-            seeds += [((k, own[:k].tobytes()), pixel) for own, k, pixel in results if k]
-        return seeds, periods == 0
+        with self._borrowed_bench() as bench:
+            for block in slices(len(pixels), math.ceil(_SECONDS_PER_BLOCK / cost)):
+                checkpoint()
+                here, lengths = pixels[block], periods[block]
+                patterns = np.full((len(here), *shape), patterns_of(key) if key else False)
+                pursue(bench, here, patterns, lengths, starts[block], stable_only, steps, trail)
+                for own, k, pixel in zip(patterns, lengths.tolist(), here.tolist(), strict=True):
+                    found[k, own[:k].tobytes()].append(pixel)
+        seeds = [(key, np.array(places)) for key, places in found.items() if key[0]]
+        return seeds, pixels[periods == 0], starts[periods == 0]
+
+    def _scout(self, job: Seeds) -> list[Seeds]:
+        """The cycles that an itinerary leads to. Whether they are stable shows when they grow."""
+        return self._pursue(job[1], job[0], False)[0]
+
+    def _successors(self, job: Seeds) -> list[Seeds]:
+        """What holds where an itinerary ends: one that it leads to, or else the end of an orbit."""
+        successors, stranded, points = self._pursue(job[1], job[0], self.stable_only)
+        if self.stable_only and len(stranded):
+            near = np.nan_to_num(points[::8], posinf=0, neginf=0).clip(-1e100, 1e100)
+            successors += self._from_orbits(stranded[::8], near)
+        return successors
 
     def _grow(self, job: tuple[Key, Integers, Integers]) -> tuple[Integers, Integers]:
-        """The runs that grow from new seeds, and a sample of their edges, as `flood` has them."""
-        key, seeds, old = job
-        pixels, cost = len(self.x) * len(self.y), self._seconds_per_test(key[0])
+        """The runs that grow from new seeds, and a sample of their edges, as `flood` has them.
+
+        A `Reduction` shows where the cycle exists, which will do if it is surely stable there.
+        """
+        patterns = patterns_of(job[0]).copy()
+        if reduction := reduction_of(self.family, patterns):
+            bench = self._bench_of(reduction, 1).copy()
+            cost = 2 * bench.system.seconds_per_solve(1)
+            runs, edges = self._flood(job, bench, patterns.reshape(1, -1), False, cost)
+            rows, columns = np.divmod(_pixels(runs), len(self.x))
+            monomials = reduction.monomials(self.x[columns], self.y[rows])
+            if not (self.stable_only and len(runs)) or reduction.surely_stable(monomials).all():
+                return runs, edges
+        with self._borrowed_bench() as bench:
+            cost = self._seconds_per_test(len(patterns))
+            return self._flood(job, bench, patterns, self.stable_only, cost)
+
+    def _flood(
+        self, job: tuple[Key, Integers, Integers], bench: Bench, patterns: Patterns,
+        stable_only: bool, cost: float,
+    ) -> tuple[Integers, Integers]:  # fmt: skip
+        ((period, _), seeds, old), pixels = job, len(self.x) * len(self.y)
         stride = max(1, min(int(pixels * cost / self.budget * 2), len(self.x) // 16))
         seen, edges = np.zeros(pixels, np.uint8), np.empty((pixels, 2), np.int64)
         seen[_pixels(old)] = INSIDE
         runs, counts = np.empty((len(seeds) + pixels, 2), np.int64), np.array([0, len(seeds), 0])
         runs[: len(seeds), 0], runs[: len(seeds), 1] = seeds, seeds + 1
-        patterns, quota = patterns_of(key).copy(), math.ceil(_SECONDS_PER_BLOCK / cost)
-        cycle = self._bench.copy(), patterns, *self._bench.folded(patterns), self.stable_only
+        visited = bench.visited[: len(patterns)].reshape(period, self.family.hidden)
+        cycle = bench, patterns, *bench.folded(patterns), visited, stable_only
+        quota = math.ceil(_SECONDS_PER_BLOCK / cost)
         while counts[0] < counts[1]:
             checkpoint()
             flood(*cycle, stride, quota, len(seeds), seen, runs, edges, counts)
         sample = edges[: counts[2] : max(1, min(stride, counts[2] // 64))]
         return runs[len(seeds) : counts[1]].copy(), sample.copy()
-
-    def _successors(self, job: tuple[Key, Integers]) -> list[Seed]:
-        """What holds where an itinerary ends: one that it leads to, or else the end of an orbit."""
-        key, edges = job
-        starts = np.zeros((len(edges), self.family.size))
-        successors, stranded = self._pursue(edges, starts, key)
-        if self.stable_only and stranded.any():
-            near = np.nan_to_num(starts[stranded][::8], posinf=0, neginf=0).clip(-1e100, 1e100)
-            successors += self._from_orbits(edges[stranded][::8], near)
-        return successors
 
 
 def _pixels(runs: Integers) -> Integers:
@@ -195,27 +258,16 @@ def _pixels(runs: Integers) -> Integers:
     return np.arange(lengths.sum()) + (runs[:, 1] - lengths.cumsum()).repeat(lengths)
 
 
-def _open_edges(frontier: list[tuple[Key, Integers]], covered: Any) -> list[tuple[Key, Integers]]:
-    """The pixels at which an itinerary leads to one that is not known or tried there already."""
-    tried, jobs = np.zeros_like(covered), []
-    for key, edges in frontier:
-        pixels, leads = edges.T
-        if (new := (leads < 0) | (covered[pixels] != leads) & (tried[pixels] != leads)).any():
-            tried[pixels] = leads
-            jobs.append((key, pixels[new]))
-    return jobs
-
-
 def _jobs(
-    found: list[list[Seed]], regions: Mapping[Key, Integers]
+    found: list[list[Seeds]], regions: Mapping[Key, Integers]
 ) -> list[tuple[Key, Integers, Integers]]:
     """For each itinerary, its seeds that no run covers yet, and its runs."""
-    pixels = defaultdict(set)
-    for key, pixel in itertools.chain(*found):
-        pixels[key].add(pixel)
+    pixels = defaultdict(list)
+    for key, places in itertools.chain(*found):
+        pixels[key].append(places)
     jobs = []
-    for key, unsorted in pixels.items():
-        runs, seeds = regions.get(key, np.empty((0, 2), np.int64)), np.array(sorted(unsorted))
+    for key, parts in pixels.items():
+        runs, seeds = regions.get(key, np.empty((0, 2), np.int64)), np.unique(np.concatenate(parts))
         if len(new := seeds[runs.ravel().searchsorted(seeds, "right") % 2 == 0]):
             jobs.append((key, new, runs))
     return jobs

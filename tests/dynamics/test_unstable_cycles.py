@@ -7,8 +7,8 @@ import pytest
 
 import plrnn_widgets as pw
 from plrnn_widgets.dynamics.closed_forms import WordConditions
-from plrnn_widgets.dynamics.conditions import MatrixConditions
 from plrnn_widgets.dynamics.families import Family
+from plrnn_widgets.dynamics.matrix_conditions import MatrixConditions
 from plrnn_widgets.dynamics.paths import Leg
 from plrnn_widgets.dynamics.pieces import MANY, Pieces
 
