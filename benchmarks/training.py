@@ -4,11 +4,10 @@ A row with one peer shows the faster of PyTorch and JAX.
 """
 
 import numpy as np
+from jobs.training import ALPHA, plain_landscape
 from timing import best_time, compare, report
 
 import plrnn_widgets as pw
-
-ALPHA = 0.15
 
 
 def equation(model, relu, library):
@@ -140,26 +139,12 @@ def landscapes():
     compare(job, ours, "NumPy", best_time(lambda: numpy_landscape(model, data, *grid), 3))
 
 
-def numpy_network_landscape(model, data, biases, weights):
-    """Over h[0] and W[0,1] of a PLRNN whose first units are observed."""
-    z, seen, squares = np.zeros((biases.size, model.size)), data.shape[1], 0
-    z[:, :seen] = data[0]
-    for target in data[1:]:
-        rectified = np.maximum(z, 0)
-        z = model.A * z + rectified @ model.W.T + model.h
-        z[:, 0] += biases - model.h[0] + (weights - model.W[0, 1]) * rectified[:, 1]
-        squares = squares + ((z[:, :seen] - target) ** 2).sum(axis=1)
-        z[:, :seen] = (1 - ALPHA) * z[:, :seen] + ALPHA * target
-    return squares / data[1:].size
-
-
 def network_landscape(size, resolution):
     model, data = pw.PLRNN.random(size), pw.examples.lorenz_data(101)
     arguments = model, data, ("h[0]", -1, 1), ("W[0,1]", -1, 1), ALPHA, resolution
     landscape = pw.training.loss_landscape(*arguments)
-    grid = np.reshape(np.meshgrid(landscape.x, landscape.y), (2, -1))
-    assert np.allclose(numpy_network_landscape(model, data, *grid), landscape.loss.ravel())
-    theirs = best_time(lambda: numpy_network_landscape(model, data, *grid), 3)
+    assert np.allclose(plain_landscape(model, data, landscape), landscape.loss.ravel())
+    theirs = best_time(lambda: plain_landscape(model, data, landscape), 3)
     ours = best_time(lambda: pw.training.loss_landscape(*arguments))
     compare(f"{resolution}² loss landscape, {size} units, 100 steps", ours, "NumPy", theirs, 2)
 
