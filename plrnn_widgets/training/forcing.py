@@ -1,12 +1,13 @@
 """How strongly and how often the data pull on the state, and the bound of Theorem 4."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from plrnn_widgets.checks import Floats, real_number, whole_number
 from plrnn_widgets.models.base import Model, require_model
-from plrnn_widgets.models.form import Form
+from plrnn_widgets.models.form import Form, is_diagonal
 
 
 def read_strength(teacher_forcing: Any) -> float:
@@ -21,16 +22,22 @@ def read_interval(forcing_interval: Any) -> int:
 
 
 def _spectral_norm(matrix: Floats) -> float:
-    if ((matrix != 0).sum(axis=1) <= 1).all():  # the columns are orthogonal, as in a diagonal
-        return np.hypot.reduce(matrix, axis=0, initial=0).max(initial=0)
-    return float(np.linalg.norm(matrix, 2))
+    """From the eigenvalues of MᵀM, which cost less than half as much as singular values."""
+    if is_diagonal(matrix):
+        return max(map(abs, matrix.diagonal().tolist()))
+    if not 0 < (unit := float(np.abs(matrix).max(initial=0))) < math.inf:
+        return unit
+    tall = (matrix if len(matrix) > matrix.shape[1] else matrix.T) / unit
+    gram = tall.T @ tall
+    return unit * math.sqrt(gram.max() if is_diagonal(gram) else np.linalg.eigvalsh(gram)[-1])
 
 
 def contracting_strength(form: Form, interval: int, factor: float) -> float:
     """The least α ≥ 0 at which the forced map stretches by at most `factor` in an interval."""
     A, W1, W2 = map(_spectral_norm, (form.A, form.W1, form.W2))
-    with np.errstate(all="ignore"):
-        return float(max(0.0, 1 - factor / np.float64(A + W1 * W2) ** interval))
+    if not (stretch := A + W1 * W2) > factor ** (1 / interval):
+        return 0.0
+    return max(0.0, 1 - factor * stretch**-interval)
 
 
 def forcing_bound(model: Model, forcing_interval: int = 1) -> float:

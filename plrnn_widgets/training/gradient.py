@@ -6,15 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from plrnn_widgets.checks import Floats, within_memory
+from plrnn_widgets.checks import Floats, Integers, within_memory
 from plrnn_widgets.lanes import QUAD, lane_rows
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.parallel import checkpoint, slices, spread
 from plrnn_widgets.training.forcing import read_interval, read_strength
-from plrnn_widgets.training.layers import CONSTANTS
-from plrnn_widgets.training.layout import Layout, add_to_places, take_from_places
+from plrnn_widgets.training.layout import Layout
+from plrnn_widgets.training.one_lane import MOST_FRAMES
 from plrnn_widgets.training.parameters import Frozen, Packing
-from plrnn_widgets.training.products import OVERHANG
+from plrnn_widgets.training.places import add_to_places, take_from_places
+from plrnn_widgets.training.products import OVERHANG, room_to_choose
+from plrnn_widgets.training.sums import TILE
 from plrnn_widgets.training.sweeps import sweep_backward, sweep_forward
 from plrnn_widgets.training.trials import Trials
 
@@ -22,17 +24,17 @@ _COST_OF_A_BLOCK = 4_000_000
 _WEIGHTS_WORTH_A_THREAD = 400_000  # parameters times steps
 _LIGHT_GROUPS_WORTH_A_THREAD = 4
 _MOST_SHARES = 16
-_LEAST_SAMPLES, _MOST_SAMPLES = 16, 128  # in one product for the dense weights' gradient
+_LEAST_SAMPLES, _MOST_SAMPLES = 32, 128  # in one product for the dense weights' gradient
 
 
 class Batch(NamedTuple):
     """The first row of each sequence in the series, and its steps. The longest comes first."""
 
-    starts: NDArray[np.int64]
-    steps: NDArray[np.int64]
+    starts: Integers
+    steps: Integers
 
     @classmethod
-    def of(cls, starts: NDArray[np.int64], lengths: NDArray[np.int64]) -> "Batch":
+    def of(cls, starts: Integers, lengths: Integers) -> "Batch":
         order = (-lengths).argsort(kind="stable")
         return cls(starts[order], lengths[order] - 1)
 
@@ -40,17 +42,17 @@ class Batch(NamedTuple):
 class _Workspace:
     """The memory for one group of sequences, kept from one update to the next."""
 
-    def __init__(self, layout: Layout, sequences: int, steps: int) -> None:
+    def __init__(self, layout: Layout, steps: int) -> None:
         graph, lanes = layout.graph, layout.lanes
         records = steps * (graph.taped + graph.observed)
         within_memory("the record of a sequence", records * lanes)
-        shorter = int((graph.outers[:, 3] - graph.outers[:, 2]).max(initial=0))
-        samples = min(max(2 * shorter, _LEAST_SAMPLES), _MOST_SAMPLES)
-        self.depth = samples // min(lanes, sequences)
+        turned = int((graph.outers[:, 3] - graph.outers[:, 2]).max(initial=0))
+        samples = min(max(2 * turned, _LEAST_SAMPLES), _MOST_SAMPLES)
+        self.depth = min(samples // lanes, MOST_FRAMES)
         stride = 2 * graph.signals + OVERHANG + 1  # odd, so that frames share no cache sets
-        self.frame = layout.frame()
+        self.frame, self.chosen = layout.frame(), room_to_choose(graph.signals)
         self.frames = lane_rows(self.depth * stride + graph.size, lanes)
-        self.turned = lane_rows(self.depth * lanes * -(-shorter // QUAD), QUAD)
+        self.turned = lane_rows(self.depth * lanes * -(-max(turned, TILE) // QUAD), QUAD)
         self.tape, self.steps, self.squares = (lane_rows(n, lanes) for n in (records, 1, 1))
         self.starts = self.steps.astype(np.int64)
         self.gradient = lane_rows(len(layout.trained) // QUAD, QUAD)
@@ -66,7 +68,7 @@ class Objective:
         self, packing: Packing, free: NDArray[np.bool_], trials: Trials, interval: int,
         sequences: int, steps: int,
     ) -> None:  # fmt: skip
-        self._interval, self._shape = read_interval(interval), (sequences, steps)
+        self._interval, self._steps = read_interval(interval), steps
         heavy = packing.count * steps > _WEIGHTS_WORTH_A_THREAD
         widest = 8 if heavy else 16  # so that two threads can share the usual batch
         lanes = next(lanes for lanes in (1, 4, 8, 16) if lanes >= min(sequences, widest))
@@ -79,31 +81,29 @@ class Objective:
         self._block, self._frozen = max(1, _COST_OF_A_BLOCK // layout.cost), np.flatnonzero(~free)
         overrun = np.zeros(np.ptp(trials.lengths) * layout.graph.width)  # read by silent lanes
         self._series = np.concatenate([trials.series.ravel(), overrun])
-        self._weights, self._panels = (
-            lane_rows(len(layout.listed), 1),
-            lane_rows(len(layout.packed), 1),
-        )
+        self._weights, self._panels = (lane_rows(len(p), 1) for p in (layout.listed, layout.packed))
         self._threads = threading.local()
 
     def __call__(self, vector: Floats, batch: Batch, alpha: float) -> tuple[float, Floats]:
         """The loss and its gradient. Call under `np.errstate` if the run may diverge."""
-        layout, values, shares = self.layout, self.layout.values(vector), self._shares
+        layout, values = self.layout, self.layout.values
+        values[layout.parameters] = vector
         take_from_places(layout.listed, values, self._weights)
         take_from_places(layout.packed, values, self._panels)
         starts, steps = (batch.starts * layout.graph.width).tolist(), batch.steps.tolist()
 
         def sweep(groups: list[slice]) -> tuple[float, Floats]:
             if not hasattr(self._threads, "space"):
-                self._threads.space = _Workspace(layout, *self._shape)
+                self._threads.space = _Workspace(layout, self._steps)
             space, by_value = self._threads.space, np.zeros(len(values))
             space.gradient.fill(0)
             squares = sum(
                 self._sweep(space, starts[group], steps[group], alpha) for group in groups
             )
             add_to_places(layout.trained, space.gradient.ravel(), by_value)
-            return squares, by_value[len(CONSTANTS) :][: len(vector)]
+            return squares, by_value[layout.parameters]
 
-        (squares, gradient), *others = spread(sweep, shares)
+        (squares, gradient), *others = spread(sweep, self._shares)
         for more_squares, more_gradient in others:
             squares += more_squares
             gradient += more_gradient
@@ -123,13 +123,13 @@ class Objective:
             checkpoint()
             sweep_forward(
                 *network, self._series, space.starts, space.steps, alpha, self._interval,
-                block.start, block.stop, space.frame, space.tape, space.squares,
+                block.start, block.stop, space.frame, space.chosen, space.tape, space.squares,
             )  # fmt: skip
         for block in reversed(blocks):
             checkpoint()
             sweep_backward(
-                *network, len(starts), steps[0], alpha, self._interval, block.start, block.stop,
-                space.frames, space.depth, space.tape, space.turned, space.gradient,
+                *network, steps[0], alpha, self._interval, block.start, block.stop,
+                space.frames, space.depth, space.tape, space.turned, space.chosen, space.gradient,
             )  # fmt: skip
         return sum(space.squares.ravel().tolist())
 
@@ -169,6 +169,8 @@ def loss_and_gradient(
     shape = len(batch.starts), int(batch.steps[0])
     objective = Objective(packing, packing.free(frozen), trials, forcing_interval, *shape)
     with np.errstate(all="ignore"):
-        loss, gradient = objective(packing.vector(model.parameters), batch, alpha)
+        loss, gradient = objective(
+            objective.layout.values[objective.layout.parameters], batch, alpha
+        )
     named = packing.named(gradient)
     return loss, {name: value if value.ndim else float(value) for name, value in named.items()}

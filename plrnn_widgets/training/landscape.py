@@ -6,9 +6,9 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from plrnn_widgets.checks import Floats, frozen, raster_size, within_memory
+from plrnn_widgets.checks import Floats, Integers, frozen, raster_size, within_memory
 from plrnn_widgets.jit import kernel
 from plrnn_widgets.lanes import lane_rows, load, store
 from plrnn_widgets.models.addresses import read_plane
@@ -16,8 +16,11 @@ from plrnn_widgets.models.base import Model
 from plrnn_widgets.parallel import checkpoint, slices, spread
 from plrnn_widgets.results import Result
 from plrnn_widgets.training.forcing import read_interval, read_strength
-from plrnn_widgets.training.layout import Graph, Layout, weights_at
+from plrnn_widgets.training.layout import Graph, Layout
 from plrnn_widgets.training.parameters import Packing
+from plrnn_widgets.training.places import weights_at
+from plrnn_widgets.training.products import room_to_choose
+from plrnn_widgets.training.sums import Chosen
 from plrnn_widgets.training.sweeps import sweep_forward
 from plrnn_widgets.training.trials import Trials
 
@@ -96,12 +99,10 @@ class LossPlane:
         packing = Packing(model)
         axes = [~packing.free(address) for address in addresses]
         self._layout = layout = Layout(packing, axes[0] | axes[1], trials, _LANES)
-        values = layout.values(packing.vector(model.parameters))
-        self._weights, self._panels = (
-            weights_at(p, values) for p in (layout.listed, layout.packed)
-        )
-        rest = layout.values(np.zeros(packing.count))
-        self._slopes = np.array([weights_at(layout.listed, layout.values(a) - rest) for a in axes])
+        self._weights = weights_at(layout.listed, layout.values)
+        self._panels = weights_at(layout.packed, layout.values)
+        places = [layout.parameters.start + axis.argmax() for axis in axes]
+        self._slopes = np.sign(layout.listed) * np.equal.outer(places, np.abs(layout.listed)) * 1.0
         self.steps = int((trials.lengths - 1).sum())
         self.seconds_per_step = layout.cost * _SECONDS_PER_COST  # of one pixel, roughly
 
@@ -126,7 +127,7 @@ class LossPlane:
         )
 
     def _squares(
-        self, alpha: float, parts: list[NDArray[np.int64]], rows_per_call: int, pixels: Floats
+        self, alpha: float, parts: list[Integers], rows_per_call: int, pixels: Floats
     ) -> Floats:
         """The sum of squared errors at each (x, y) in the columns of `pixels`."""
         count = pixels.shape[1]
@@ -135,18 +136,19 @@ class LossPlane:
         weights, frame = lane_rows(len(self._weights), _LANES), self._layout.frame()
         weights.reshape(-1, _LANES)[:] = self._weights[:, None]
         varying, series = np.flatnonzero(self._slopes.any(axis=0)), self._trials.series.ravel()
+        chosen = room_to_choose(len(frame))
         network = self._layout.graph, weights, self._panels, self._slopes, varying
         for rows in slices(len(xs), rows_per_call):
             for stretches in parts:
                 checkpoint()
                 _add_squares(
                     *network, xs[rows], ys[rows], series, stretches, alpha, self._interval, frame,
-                    squares[rows],
+                    chosen, squares[rows],
                 )  # fmt: skip
         return squares.ravel()[:count]
 
 
-def _parts(trials: Trials, steps: int, size: int) -> list[NDArray[np.int64]]:
+def _parts(trials: Trials, steps: int, size: int) -> list[Integers]:
     """The first `steps` steps, about `size` at a time, as rows (trial's place, from, to)."""
     taken = np.diff(np.minimum((trials.lengths - 1).cumsum(), steps), prepend=0)
     places = trials.starts * trials.series.shape[1]
@@ -163,9 +165,9 @@ def _parts(trials: Trials, steps: int, size: int) -> list[NDArray[np.int64]]:
 
 @kernel(_nrt=False)
 def _add_squares(
-    graph: Graph, weights: Floats, panels: Floats, slopes: Floats, varying: NDArray[np.int64],
-    xs: Floats, ys: Floats, series: Floats, stretches: NDArray[np.int64], alpha: float,
-    interval: int, frame: Floats, squares: Floats,
+    graph: Graph, weights: Floats, panels: Floats, slopes: Floats, varying: Integers,
+    xs: Floats, ys: Floats, series: Floats, stretches: Integers, alpha: float,
+    interval: int, frame: Floats, chosen: Chosen, squares: Floats,
 ) -> None:  # fmt: skip
     """Each `varying` weight is ±x or ±y, as its `slopes` say."""
     for row in range(len(xs)):
@@ -175,5 +177,5 @@ def _add_squares(
         for i in range(len(stretches)):
             sweep_forward(
                 graph, weights, panels, series, stretches[i], None, alpha, interval,
-                stretches[i, 1], stretches[i, 2], frame, None, squares[row:],
+                stretches[i, 1], stretches[i, 2], frame, chosen, None, squares[row:],
             )  # fmt: skip

@@ -9,26 +9,21 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats
+from plrnn_widgets.models.base import Model
 from plrnn_widgets.models.maps import PlanarMap, SkewTentMap
 from plrnn_widgets.models.networks import PLRNN, AlmostLinearRNN, DendriticPLRNN, ShallowPLRNN
 from plrnn_widgets.models.reservoir import EchoStateNetwork
 from plrnn_widgets.training.parameters import Packing
-
-Places = NDArray[np.int32]
+from plrnn_widgets.training.places import CONSTANTS, Places
 
 LINEAR, RELU, TANH = range(3)
-CONSTANTS = np.array([0.0, 1.0])
 _ONE = range(1)  # the signal that biases multiply
 
 
 class Term(NamedTuple):
-    """A matrix, or a diagonal, times the signals `source`. A single signal or weight is repeated.
-
-    A weight is given by its place among the values [0, 1, parameters, readout]; −p is minus that.
-    """
+    """A matrix, or a diagonal, times the signals `source`. A lone signal or weight is repeated."""
 
     places: Places
     source: range
@@ -41,6 +36,12 @@ class Layer(NamedTuple):
     terms: list[Term]
     activation: int
     origin: int
+
+
+def structure(model: Model) -> tuple[Any, ...]:
+    """All that a model's layers depend on."""
+    options = (getattr(model, name, None) for name in ("clipped", "n_relu"))
+    return type(model), *model.shapes.items(), *options
 
 
 class Layers(list[Layer]):

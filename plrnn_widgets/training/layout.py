@@ -5,16 +5,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from plrnn_widgets.checks import Floats
-from plrnn_widgets.jit import kernel
+from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.lanes import QUAD, lane_rows
-from plrnn_widgets.training.layers import CONSTANTS, Layer, Layers, Places, Term
+from plrnn_widgets.training.layers import RELU, Layer, Layers, Term
 from plrnn_widgets.training.parameters import Packing
-from plrnn_widgets.training.products import OVERHANG, as_panels, as_tiles
+from plrnn_widgets.training.places import CONSTANTS, Places
+from plrnn_widgets.training.products import OVERHANG, as_columns, as_panels
+from plrnn_widgets.training.sums import TILE, height_for
 from plrnn_widgets.training.trials import Trials
 
 _LEAST_DENSE = 32  # weights
 _DENSE_SHARE = 0.2
+_WORTH_A_LOOK = 128  # rows times lanes that a silent source would spare
 _TRAINED_SHARE = 0.1  # fewer free weights than this are listed, and their matrix needs no gradient
 
 
@@ -23,14 +25,15 @@ class Graph(NamedTuple):
 
     layers : rows of (first signal, end, activation, first block, end, origin). The sums start from
         the signals at `origin` (the layer's own, if it has blocks), or from zero if that is 0.
-    blocks : the dense matrices: (first source, end, start of its panels, start of its transpose's).
+    blocks : the dense matrices: (first source, end, start of its panels, start and stride of its
+        columns after any for the constant signal, whether to look for silent sources).
     outers : for `add_outers`, the adjoints and signals whose product is a trained block's gradient.
     row_starts, columns : the other weights, as compressed rows with one row for each signal.
     """
 
-    layers: NDArray[np.int64]
-    blocks: NDArray[np.int64]
-    outers: NDArray[np.int64]
+    layers: Integers
+    blocks: Integers
+    outers: Integers
     row_starts: NDArray[np.uint32]
     columns: NDArray[np.uint32]
     signals: int
@@ -49,27 +52,30 @@ def _joined(parts: list[Any]) -> Places:
     return np.concatenate([np.empty(0, dtype=np.int32), *parts], axis=None, dtype=np.int32)
 
 
-def _table(rows: list[Any], width: int) -> NDArray[np.int64]:
+def _table(rows: list[Any], width: int) -> Integers:
     return np.array(rows, dtype=np.int64).reshape(-1, width)
 
 
 class Layout:
     """The graph of a model whose `free` parameters will vary, for so many `lanes`.
 
-    `listed`, `packed` and `trained` give the place among the values, as in `Term`, of each weight
-    in the graph's rows, in its panels, and in the gradient. The last begins like the first.
+    `listed`, `packed` and `trained` give the place among the `values` of each weight in the graph's
+    rows, in its panels, and in the gradient. The last begins like the first.
     """
 
     def __init__(
         self, packing: Packing, free: NDArray[np.bool_], trials: Trials, lanes: int
     ) -> None:
         layers, self.lanes = Layers(packing, trials.readout), lanes
-        self._readout = np.empty(0) if trials.readout is None else trials.readout.ravel()
-        values = self.values(packing.vector(packing.model.parameters))
+        readout = () if trials.readout is None else trials.readout
+        parameters = packing.model.parameters.values()
+        self.values = values = np.concatenate([CONSTANTS, *parameters, readout], axis=None)
+        self.parameters = slice(len(CONSTANTS), len(CONSTANTS) + packing.count)
         self._free = np.zeros(len(values), dtype=bool)
-        self._free[len(CONSTANTS) :][: len(free)] = free
+        self._free[self.parameters] = free
         self._used, self._signals = self._free | (values != 0), layers.signals
-        self._entries: list[NDArray[np.int64]] = []  # each holds rows, columns and places
+        self._rectified = {layer.rows for layer in layers if layer.activation == RELU}
+        self._entries: list[Integers] = []  # each holds rows, columns and places
         self._blocks: list[tuple[int, ...]] = []
         self._outers: list[tuple[int, ...]] = []
         self._packed: list[Places] = []
@@ -90,7 +96,7 @@ class Layout:
         )
         self.graph = Graph(
             table,
-            _table(self._blocks, 4),
+            _table(self._blocks, 6),
             outers,
             rows.searchsorted(np.arange(layers.signals + 1)).astype(np.uint32),
             columns.astype(np.uint32),
@@ -115,15 +121,13 @@ class Layout:
         """Room for a sweep forward: the signals of a step, and at the end a row of the series."""
         return lane_rows(self.graph.signals + OVERHANG + self.graph.width, self.lanes)
 
-    def values(self, vector: Floats) -> Floats:
-        return np.concatenate([CONSTANTS, vector, self._readout])
-
     def _add_layer(self, layer: Layer) -> tuple[int, ...]:
         first = len(self._blocks)
         for places, source in layer.terms:
             if places.ndim == 2:
-                places = self._add_block(layer.rows, Term(places, source))
-                rows, columns = places.nonzero()
+                rows, columns = np.divmod(
+                    self._add_block(layer.rows, Term(places, source)), len(source)
+                )
                 entries = np.array([rows, columns, places[rows, columns]])
                 entries[:2] += [[layer.rows.start], [source.start]]
             else:
@@ -133,46 +137,31 @@ class Layout:
         origin = layer.rows.start if len(self._blocks) > first else layer.origin
         return layer.rows.start, layer.rows.stop, layer.activation, first, len(self._blocks), origin
 
-    def _add_block(self, rows: range, term: Term) -> Places:
-        """Pack a matrix if it is dense, and return what remains to be listed."""
+    def _add_block(self, rows: range, term: Term) -> NDArray[np.intp]:
+        """Pack a matrix if it is dense, and return the flat indices that remain to be listed."""
         places, source = term
-        used, free = self._used[places], self._free[places]
+        free = self._free[places]
+        used = free if free.all() else self._used[places]
         if np.count_nonzero(used) < max(_LEAST_DENSE, _DENSE_SHARE * used.size):
-            return places * used
+            return np.flatnonzero(used)
         trained = np.count_nonzero(free) > _TRAINED_SHARE * free.size
         dense = places if trained else places * ~free
-        varying = dense[:, source.start == 0 :]  # the constant signal needs no adjoint
-        forward, backward = as_panels(dense, self.lanes), as_panels(varying.T, self.lanes)
-        first = sum(part.size for part in self._packed)
-        self._blocks.append((source.start, source.stop, first, first + forward.size))
-        self._packed += [forward, backward]
-        if trained:
-            adjoints = self._signals + rows.start, self._signals + rows.stop
-            signals, tall = (source.start, source.stop), len(rows) >= len(source)
-            first = sum(part.size for part in self._trained) // QUAD
-            self._outers.append(
-                (*adjoints, *signals, first) if tall else (*signals, *adjoints, first)
-            )
-            self._trained.append(as_tiles(places if tall else places.T))
-        return places - dense
-
-
-def weights_at(places: Places, values: Floats) -> Floats:
-    weights = lane_rows(len(places), 1)
-    take_from_places(places, values, weights)
-    return weights
-
-
-@kernel(_nrt=False)
-def take_from_places(places: Places, values: Floats, weights: Floats) -> None:
-    for index in range(len(places)):
-        value = values[np.uint32(abs(places[index]))]
-        weights[index] = -value if places[index] < 0 else value
-
-
-@kernel(_nrt=False)
-def add_to_places(places: Places, by_weight: Floats, by_value: Floats) -> None:
-    """The transpose of `take_from_places`."""
-    for index in range(len(places)):
-        value = by_weight[index]
-        by_value[np.uint32(abs(places[index]))] += -value if places[index] < 0 else value
+        columns, start = as_columns(dense), sum(part.size for part in self._packed)
+        self._packed += [as_panels(dense, height_for(self.lanes))] * (self.lanes > 1) + [columns]
+        stride, end = columns.shape[2], sum(part.size for part in self._packed)
+        varying = end - columns.size + stride * (source.start == 0)
+        look = source in self._rectified and (
+            self.lanes == 1 or len(rows) * self.lanes >= _WORTH_A_LOOK
+        )
+        self._blocks.append((source.start, source.stop, start, varying, stride, look))
+        if not trained:
+            return np.flatnonzero(free)
+        adjoints = self._signals + rows.start, self._signals + rows.stop
+        signals, first = (source.start, source.stop), sum(part.size for part in self._trained)
+        # With lanes, the shorter side is the cheaper to turn. Without, the longer fills the tiles.
+        by_row = len(rows) > len(source) if self.lanes > 1 else len(rows) < min(len(source), TILE)
+        stretches = (*adjoints, *signals) if by_row else (*signals, *adjoints)
+        self._outers.append((*stretches, first // QUAD))
+        multiple = QUAD if self.lanes > 1 else TILE
+        self._trained.append(as_columns(places.T if by_row else places, multiple))
+        return np.arange(0)

@@ -1,5 +1,6 @@
 """A model's parameters as one vector."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -20,8 +21,9 @@ class Packing:
         self._parts: dict[str, tuple[slice, tuple[int, ...]]] = {}
         self.count = 0
         for name, value in model.parameters.items():
-            self._parts[name] = slice(self.count, self.count + np.size(value)), np.shape(value)
-            self.count += np.size(value)
+            shape = getattr(value, "shape", ())
+            first, self.count = self.count, self.count + math.prod(shape)
+            self._parts[name] = slice(first, self.count), shape
 
     def vector(self, named: Mapping[str, Any]) -> Floats:
         return np.concatenate([named[name] for name in self._parts], axis=None)

@@ -6,9 +6,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from plrnn_widgets.checks import Floats, whole_number
+from plrnn_widgets.checks import Floats, Integers, whole_number
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.results import Result, counted
 from plrnn_widgets.training.events import TrainingEvents, checkpoint_bifurcations
@@ -35,11 +34,11 @@ class TrainingRun(Result):
 
     initial: Model
     snapshots: Floats
-    snapshot_updates: NDArray[np.int64]
+    snapshot_updates: Integers
     losses: Floats
     gradient_norms: Floats
     forcing: Floats
-    leaps: NDArray[np.int64]
+    leaps: Integers
     status: str
     settings: dict[str, Any]
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from plrnn_widgets.checks import Floats
-from plrnn_widgets.jit import kernel
+from plrnn_widgets.jit import kernel, subroutine
 from plrnn_widgets.lanes import (
     as_numbers,
     gather,
@@ -19,12 +19,13 @@ from plrnn_widgets.lanes import (
 from plrnn_widgets.models.stepping import tanh
 from plrnn_widgets.training.layers import RELU, TANH
 from plrnn_widgets.training.layout import Graph
-from plrnn_widgets.training.products import add_outers, multiply
+from plrnn_widgets.training.products import add_outers, choose, multiply, multiply_back
+from plrnn_widgets.training.sums import Chosen
 
-_inner = kernel(fastmath={"contract"}, forceinline=True, _nrt=False)
+_inner = subroutine(fastmath={"contract"}, forceinline=True)
 
 
-@kernel(fastmath={"contract"}, _nrt=False)
+@subroutine(fastmath={"contract"})
 def _apply_tanh(frame: Floats, first: int, last: int) -> None:
     numbers = as_numbers(frame)
     for index in range(first * lane_count(frame), last * lane_count(frame)):
@@ -33,7 +34,13 @@ def _apply_tanh(frame: Floats, first: int, last: int) -> None:
 
 @_inner
 def _fill_layers(
-    graph: Graph, weights: Floats, panels: Floats, frame: Floats, start: int, stop: int
+    graph: Graph,
+    weights: Floats,
+    panels: Floats,
+    frame: Floats,
+    chosen: Chosen,
+    start: int,
+    stop: int,
 ) -> None:
     """Compute the signals `start:stop` from those before."""
     layers, blocks, starts = graph.layers, graph.blocks, graph.row_starts
@@ -46,7 +53,8 @@ def _fill_layers(
         for block in range(layers[layer, 3], layers[layer, 4]):
             source, end, at = blocks[block, 0], blocks[block, 1], blocks[block, 2]
             add, rectify = block > layers[layer, 3], only_relu and block == layers[layer, 4] - 1
-            multiply(panels, at, frame, first, last, source, end, add, rectify)
+            count = choose(frame, source, end, blocks[block, 5], 0, chosen)
+            multiply(panels, at, frame, first, last, source, end, chosen, count, add, rectify)
         if only_relu and origin:
             for row in range(last - first if origin < first else 0):
                 value = load(frame, origin + row)
@@ -73,7 +81,7 @@ def _read_row(graph: Graph, series: Floats, starts: Any, t: int, frame: Floats) 
 def sweep_forward(
     graph: Graph, weights: Floats, panels: Floats, series: Floats, starts: Any,
     steps: Floats | None, alpha: float, interval: int, first: int, last: int, frame: Floats,
-    tape: Floats | None, squares: Floats,
+    chosen: Chosen, tape: Floats | None, squares: Floats,
 ) -> None:  # fmt: skip
     """Take the steps from time `first` to `last`, adding the squared errors to `squares[0]`.
 
@@ -96,7 +104,7 @@ def sweep_forward(
         for k in range(graph.inputs):
             store(frame, 1 + size + k, load(frame, data + observed + k))
         _read_row(graph, series, starts, t + 1, frame)
-        _fill_layers(graph, weights, panels, frame, np.int64(0), graph.signals)
+        _fill_layers(graph, weights, panels, frame, chosen, np.int64(0), graph.signals)
         record = t * (taped + observed)
         if tape is not None:
             for signal in range(taped):
@@ -122,7 +130,7 @@ def sweep_forward(
 
 @_inner
 def _undo_layers(
-    graph: Graph, weights: Floats, panels: Floats, frame: Floats, gradient: Any
+    graph: Graph, weights: Floats, panels: Floats, frame: Floats, chosen: Chosen, gradient: Any
 ) -> None:
     """Carry the adjoints back through the layers, and add up the listed weights' gradient."""
     layers, blocks, starts, shift = graph.layers, graph.blocks, graph.row_starts, graph.signals
@@ -153,17 +161,19 @@ def _undo_layers(
                     store(frame, shift + column, load(frame, shift + column) + passed)
                 entry += 1
         for block in range(layers[layer, 3], layers[layer, 4]):
-            source, end = shift + max(1, blocks[block, 0]), shift + blocks[block, 1]
-            at = blocks[block, 3]
-            add, rectify = np.bool_(True), np.bool_(False)
-            multiply(panels, at, frame, source, end, shift + first, shift + last, add, rectify)
+            source, at, stride = max(1, blocks[block, 0]), blocks[block, 3], blocks[block, 4]
+            count = choose(frame, source, blocks[block, 1], blocks[block, 5], 0, chosen)
+            multiply_back(
+                panels, at, stride, frame, shift + first, shift + last, frame, shift + source,
+                chosen, count,
+            )  # fmt: skip
 
 
 @kernel(fastmath={"contract"}, _nrt=False)
 def sweep_backward(
-    graph: Graph, weights: Floats, panels: Floats, used: int, steps: int, alpha: float,
+    graph: Graph, weights: Floats, panels: Floats, steps: int, alpha: float,
     interval: int, first: int, last: int, frames: Floats, depth: int, tape: Floats, turned: Floats,
-    gradient: Floats,
+    chosen: Chosen, gradient: Floats,
 ) -> None:  # fmt: skip
     """Undo those of `steps` steps, adding the gradient of ½ Σ error² to `gradient`.
 
@@ -177,7 +187,7 @@ def sweep_backward(
         frame, record = frames[t % depth * stride :], t * (taped + observed)
         for signal in range(taped):
             store(frame, signal, load(tape, record + signal))
-        _fill_layers(graph, weights, panels, frame, taped, graph.following)
+        _fill_layers(graph, weights, panels, frame, chosen, taped, graph.following)
         for signal in range(shift):
             store(frame, shift + signal, 0.0)
         if t + 1 < steps:
@@ -188,8 +198,9 @@ def sweep_backward(
         for n in range(observed):
             row = shift + graph.output + n
             store(frame, row, load(frame, row) + load(tape, record + taped + n))
-        _undo_layers(graph, weights, panels, frame, as_numbers(gradient))
+        _undo_layers(graph, weights, panels, frame, chosen, as_numbers(gradient))
         for unit in range(size):
             store(frames, carried + unit, load(frame, shift + 1 + unit))
         if t % depth == 0:
-            add_outers(graph.outers, frames, stride, min(depth, steps - t), used, turned, gradient)
+            count = min(depth, steps - t)
+            add_outers(graph.outers, frames, stride, count, turned, chosen, gradient)

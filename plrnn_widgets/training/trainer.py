@@ -36,7 +36,6 @@ class _State(NamedTuple):
     done: int
     vector: Floats
     previous: Floats
-    moments: Floats  # Adam's running means of the gradient and of its square
 
 
 @kernel(fastmath={"reassoc", "contract"}, _nrt=False)
@@ -91,7 +90,9 @@ class Trainer:
             )
         self._rates = self.settings.schedule()
         self._history = np.empty((3, self.settings.updates))
-        self._state = _State(0, start, start, np.zeros((2, len(start))))
+        self._state = _State(0, start, start)
+        # Adam's means of the gradient and of its square. Updates read and write the two in turn.
+        self._moments = np.zeros((2, 2, len(start)))
         self._snapshots, self._stride = {0: start}, 1
         self._room = max(2, min(self.settings.snapshots, _SNAPSHOT_ENTRIES // len(start)))
         self._leaps: set[int] = set()
@@ -140,18 +141,16 @@ class Trainer:
                     break
 
     def _update(self) -> None:
-        done, vector, _, moments = self._state
+        done, vector, _ = self._state
         settings, batch, alpha = self.settings, self._batches[done], self._strength(vector)
         loss, gradient = self._objective(vector, batch, alpha)
         norm, rate = _norm(gradient), self._rates[done]
         scale = settings.clip / norm if settings.clip is not None and norm > settings.clip else 1.0
         if settings.optimizer == "adam":
-            rate, unbiased = (
-                rate / (1 - _MEAN_DECAY ** (done + 1)),
-                1 / (1 - _SQUARE_DECAY ** (done + 1)),
-            )
-            before, moments, step = moments, np.empty_like(moments), gradient
-            _adam(step, scale, rate, unbiased, before, moments)
+            rate /= 1 - _MEAN_DECAY ** (done + 1)
+            unbiased = 1 / (1 - _SQUARE_DECAY ** (done + 1))
+            step = gradient
+            _adam(step, scale, rate, unbiased, self._moments[done % 2], self._moments[1 - done % 2])
         else:
             step = gradient * (scale * rate)
         following = self._valid(vector - step)
@@ -164,7 +163,7 @@ class Trainer:
                 following = ahead
                 self._leaps.add(done)
         self._history[:, done] = loss, norm, alpha
-        self._state = _State(done + 1, following, vector, moments)
+        self._state = _State(done + 1, following, vector)
         self._keep_snapshot()
 
     def _strength(self, vector: Floats) -> float:

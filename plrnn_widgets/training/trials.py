@@ -3,9 +3,8 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from plrnn_widgets.checks import Floats, real_array
+from plrnn_widgets.checks import Floats, Integers, real_array
 from plrnn_widgets.models.base import Model, require_model
 from plrnn_widgets.results import counted
 
@@ -20,8 +19,8 @@ class Trials(NamedTuple):
     """
 
     series: Floats
-    starts: NDArray[np.int64]
-    lengths: NDArray[np.int64]
+    starts: Integers
+    lengths: Integers
     observed: int
     readout: Floats | None
     bias: Floats
@@ -112,7 +111,7 @@ def _check_shape(model: Model, readout: Floats | None, shape: tuple[int, ...], f
         )
 
 
-def _read_inputs(model: Model, inputs: Any, lengths: NDArray[np.int64]) -> Floats:
+def _read_inputs(model: Model, inputs: Any, lengths: Integers) -> Floats:
     """One row for each row of the data. The last of a trial drives nothing and may be left out."""
     series = np.zeros((lengths.sum(), model.n_inputs))
     if inputs is None:

@@ -113,6 +113,18 @@ def test_dense_matrices_in_any_number_of_lanes(name, sequences):
         assert np.sum(gradient[key] * direction) == pytest.approx((up - down) / 2e-7, rel=1e-4)
 
 
+@pytest.mark.parametrize("sequences", [1, 3, 7, 21])
+def test_units_that_are_silent_for_part_or_all_of_a_long_run(sequences):
+    model, data = pw.PLRNN.random(53), noise(sequences, 150, 2)
+    loss, gradient = pw.loss_and_gradient(model, data, 0.3)
+    assert loss == pytest.approx(plain_loss(model, data, 0.3), rel=1e-10)
+    assert 5 < np.count_nonzero(gradient["W"].any(axis=0)) < 48
+    direction = noise(53, 53)
+    moved = (model.replace(W=model.W + step * direction) for step in (1e-8, -1e-8))
+    up, down = (pw.loss_and_gradient(other, data, 0.3)[0] for other in moved)
+    assert np.sum(gradient["W"] * direction) == pytest.approx((up - down) / 2e-8, rel=1e-4)
+
+
 @pytest.mark.parametrize("free", [2, 100])
 def test_a_few_free_weights_of_a_dense_matrix(free):
     model, data = pw.PLRNN.random(12), noise(2, 9, 12)

@@ -3,7 +3,7 @@ import pytest
 
 import plrnn_widgets as pw
 from plrnn_widgets.dynamics.solving import polish_cycle
-from plrnn_widgets.training import cycle_sensitivity, forcing_bound, orbit_sensitivity
+from plrnn_widgets.training import adjoints, cycle_sensitivity, forcing_bound, orbit_sensitivity
 
 
 @pytest.mark.parametrize(
@@ -104,3 +104,40 @@ def test_the_bound_in_closed_form():
     assert forcing_bound(pw.PLRNN([2], [[0]], [1])) == 0.5
     assert forcing_bound(pw.PLRNN([2], [[0]], [1]), forcing_interval=3) == 0.875
     assert forcing_bound(pw.PLRNN([0], [[0]], [1])) == 0
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1, 1e200])
+@pytest.mark.parametrize("hidden", [1, 3, 40])
+def test_the_bound_uses_spectral_norms_at_any_scale(hidden, unit):
+    model = pw.ShallowPLRNN.random(5, hidden)
+    A, W1, W2 = (np.linalg.norm(matrix, 2) for matrix in model.form[:3])
+    scaled = model.replace(W1=50 * unit * model.W1, W2=model.W2 / unit)
+    assert forcing_bound(scaled) == pytest.approx(1 - 1 / (A + 50 * W1 * W2), rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        pw.PLRNN.random(19, inputs=2),
+        pw.ShallowPLRNN.random(9, 30, inputs=2),
+        pw.AlmostLinearRNN.random(17, 9, inputs=2),
+        pw.EchoStateNetwork.random(11, inputs=2, leak=0.1),
+    ],
+    ids=repr,
+)
+@pytest.mark.parametrize("work", [10**7, 20_000], ids=["whole", "in parts"])
+def test_long_orbits_of_more_units_than_lanes(model, work, monkeypatch):
+    monkeypatch.setattr(adjoints, "_WORK_PER_BLOCK", work)
+    normal = np.random.default_rng(0).normal
+    start, inputs = normal(size=model.size), 0.1 * normal(size=(70, 2))
+    sensitivity = orbit_sensitivity(model, start, 70, inputs)
+    for name, value in model.parameters.items():
+        direction = normal(size=np.shape(value))
+        up, down = (model.replace({name: value + h * direction}) for h in (1e-8, -1e-8))
+        expected = (up.orbit(start, 70, inputs)[-1] - down.orbit(start, 70, inputs)[-1]) / 2e-8
+        found = np.tensordot(sensitivity[name], direction, direction.ndim)
+        np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5)
+
+
+def test_no_steps_depend_on_nothing():
+    assert not orbit_sensitivity(pw.PLRNN.random(3), [1, 2, 3], 0)["W"].any()
