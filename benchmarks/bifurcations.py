@@ -1,8 +1,7 @@
 """Stability regions, bifurcation curves and events, beside plain NumPy where there is a version."""
 
-import itertools
-
 import numpy as np
+from jobs.bifurcations import count_stable_words
 from timing import best_time, compare, report
 
 import plrnn_widgets as pw
@@ -11,42 +10,15 @@ from plrnn_widgets.dynamics.bifurcations import bifurcations_along
 PLANE = ("a_l", -1, 1), ("a_r", -4, 1)
 
 
-def words(max_period):
-    for period in range(1, max_period + 1):
-        for word in itertools.product((1, 0), repeat=period):
-            if all(word > word[i:] + word[:i] for i in range(1, period)):
-                yield word
-
-
-def numpy_count(model, x, y, max_period):
-    """Word by word: multiply out, solve, test the triangle, and follow the cycle's sides."""
-    slopes, (_, _, *b, c, d, h1, h2) = np.meshgrid(x, y), model.parameters.values()
-    count = np.zeros(slopes[0].shape, int)
-    for word in words(max_period):
-        m11, m12, m21, m22, v1, v2 = 1.0, 0.0, 0.0, 1.0, 0.0, 0.0
-        for side in word:
-            m11, m21 = slopes[side] * m11 + c * m21, b[side] * m11 + d * m21
-            m12, m22 = slopes[side] * m12 + c * m22, b[side] * m12 + d * m22
-            v1, v2 = slopes[side] * v1 + c * v2 + h1, b[side] * v1 + d * v2 + h2
-        trace, determinant = m11 + m22, m11 * m22 - m12 * m21
-        holds, at_one = (abs(trace) < 1 + determinant) & (determinant < 1), 1 - trace + determinant
-        z1, z2 = ((1 - m22) * v1 + m12 * v2) / at_one, (m21 * v1 + (1 - m11) * v2) / at_one
-        for side in word:
-            holds &= z1 > 0 if side else z1 <= 0
-            z1, z2 = slopes[side] * z1 + c * z2 + h1, b[side] * z1 + d * z2 + h2
-        count += holds
-    return count
-
-
 def beside_numpy(job, model, plane, max_period, resolution, target=None):
     def ours():
         regions = pw.stability_regions(model, *plane, max_period, resolution)
-        return regions.count, regions.x, regions.y
+        return regions.count, regions.axes
 
-    count, x, y = ours()
-    assert np.array_equal(count, numpy_count(model, x, y, max_period))
+    count, axes = ours()
+    assert np.array_equal(count, count_stable_words(model, axes, max_period))
     repeats = 200 if resolution < 100 else 1
-    theirs = best_time(lambda: numpy_count(model, x, y, max_period), repeats, warm_up=False)
+    theirs = best_time(lambda: count_stable_words(model, axes, max_period), repeats, warm_up=False)
     compare(job, best_time(ours, 9 * repeats), "NumPy", theirs, target)
 
 

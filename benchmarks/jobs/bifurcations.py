@@ -1,7 +1,7 @@
 """Stability regions, curves and events.
 
 A map with one border has every word tested in closed form. For a network the itineraries come from
-SCYFI, with as many solves as our search makes, and their conditions from NumPy's linear algebra.
+the plain cycle search, where ours searched and with as many solves, but not from following events.
 """
 
 import functools
@@ -11,9 +11,10 @@ import numpy as np
 from contourpy import contour_generator
 
 import plrnn_widgets as pw
-from jobs.cycles import counting_solves, heuristic
+from jobs.cycles import counting_solves, every_itinerary, heuristic
 from jobs.formula import Formula
 from plrnn_widgets import training
+from plrnn_widgets.dynamics import bifurcations, tracing
 from plrnn_widgets.dynamics.families import has_one_border
 from plrnn_widgets.dynamics.words import key_of, patterns_of
 from plrnn_widgets.models.addresses import cell_centres
@@ -105,16 +106,19 @@ def network_state(model, patterns, changes):
     return np.concatenate(states).reshape(values.shape[:-1])
 
 
-def states_of_cycles(model, samples, solves):
+def states_of_cycles(model, searches):
     """For each itinerary up to period 4, its state as a function of the changed parameters."""
     if has_one_border(model.form):
         return [functools.partial(word_state, model, word) for word in words(4)]
-    keys = set()
-    for changes in samples:
-        formula = Formula(model.form_with(changes))
+    (samples, solves), keys = searches, set()
+    for form, complete_up_to in samples:
+        formula = Formula(form)
+        for period in range(1, complete_up_to + 1):
+            for patterns, _, real in every_itinerary(formula, period):
+                keys.update(map(key_of, patterns[real]))
         for period, count in solves.items():
-            found = heuristic(formula, period, -(-count // len(samples)))
-            keys |= {key_of(formula.slopes(points)) for points in itertools.chain(*found)}
+            found = heuristic(formula, period, round(count / len(samples)) or 1)
+            keys.update(key_of(formula.slopes(points)) for points in itertools.chain(*found))
     return [functools.partial(network_state, model, patterns_of(key)) for key in keys]
 
 
@@ -153,24 +157,22 @@ def regions_in_numpy(s, regions):
     return plain(s.model, regions.axes, regions.max_period)
 
 
-def curves_in_numpy(s, result):
+def curves_in_numpy(s, searches):
     """Contour each cycle's state on the 512² grid: exact to a pixel, and without the kinds."""
-    x, y = (cell_centres(*axis[1:], 512) for axis in s.plane)
-    lattice = [{s.first: u, s.second: v} for u in x[18::36] for v in y[18::36]]
-    curves = []
-    for state in states_of_cycles(s.model, lattice, result[1]):
+    (x, y), curves = (cell_centres(*axis[1:], 512) for axis in s.plane), []
+    for state in states_of_cycles(s.model, searches):
         grid = np.broadcast_to(state({s.first: x, s.second: y[:, None]}), (len(y), len(x)))
         if len(levels := np.arange(grid.min(), grid.max()) + 0.5):
             curves += contour_generator(x, y, grid).multi_lines(levels)
     return curves
 
 
-def events_in_numpy(s, result, samples=100):
-    """A dense scan of each cycle's state, and bisection. It names no kinds."""
-    values, events = np.linspace(*s.axis(s.first)[1:], SCAN), []
-    searched = [{s.first: value} for value in np.linspace(values[0], values[-1], samples)]
-    for state in states_of_cycles(s.model, searched, result[1]):
-        states = np.broadcast_to(state({s.first: values}), SCAN)
+def events_in_numpy(s, searches, legs=1):
+    """A dense scan of each cycle's state, and bisection. It gives no kinds and no branches."""
+    ends, events = np.linspace(*s.axis(s.first)[1:], legs + 1), []
+    lines = np.linspace(ends[:-1], ends[1:], SCAN // legs, axis=1)
+    for state, values in itertools.product(states_of_cycles(s.model, searches), lines):
+        states = np.broadcast_to(state({s.first: values}), values.shape)
         cells = np.flatnonzero(np.diff(states))
         low, high = values[cells], values[cells + 1]
         for _ in range(HALVINGS if len(cells) else 0):
@@ -186,9 +188,9 @@ def checkpoints(s):
     return training.checkpoint_bifurcations([s.model.replace({s.first: v}) for v in values])
 
 
-def checkpoints_in_numpy(s, result):
-    """As `events_in_numpy`, knowing that these models lie on one line, which ours is not told."""
-    return events_in_numpy(s, result, 10)
+def checkpoints_in_numpy(s, searches):
+    """The same from each model to the next, knowing which parameter differs. Ours is not told."""
+    return events_in_numpy(s, searches, 9)
 
 
 def closed_forms(s):
@@ -203,10 +205,24 @@ def closed_forms_in_numpy(s, _):
     return solve_word(*job), on_sides(job[1], solve_word(*job)[2]), is_stable(*job)
 
 
-def with_solves(work):
+def with_searches(work):
+    """The job returns where it searched and how completely, and the solves of its heuristics."""
+
     def job(s):
-        with counting_solves() as solves:
-            return work(s), solves
+        samples = []
+
+        def search(form, *arguments, **options):
+            cycles = pw.find_cycles(form, *arguments, **options)
+            samples.append((form, cycles.complete_up_to))
+            return cycles
+
+        bifurcations.find_cycles = tracing.find_cycles = search
+        try:
+            with counting_solves() as solves:
+                work(s)
+        finally:
+            bifurcations.find_cycles = tracing.find_cycles = pw.find_cycles
+        return samples, solves
 
     return job
 
@@ -214,16 +230,16 @@ def with_solves(work):
 JOBS = {
     "`stability_regions`": (lambda s: pw.stability_regions(s.model, *s.plane), regions_in_numpy),
     "`bifurcation_curves`": (
-        with_solves(lambda s: pw.bifurcation_curves(s.model, *s.plane)),
+        with_searches(lambda s: pw.bifurcation_curves(s.model, *s.plane)),
         curves_in_numpy,
     ),
     "`find_bifurcations`": (
-        with_solves(lambda s: pw.find_bifurcations(s.model, *s.axis(s.first))),
+        with_searches(lambda s: pw.find_bifurcations(s.model, *s.axis(s.first))),
         events_in_numpy,
     ),
     "`word_conditions`, `existence_region`, `stability_region`": (
         closed_forms,
         closed_forms_in_numpy,
     ),
-    "`checkpoint_bifurcations`, 10 models": (with_solves(checkpoints), checkpoints_in_numpy),
+    "`checkpoint_bifurcations`, 10 models": (with_searches(checkpoints), checkpoints_in_numpy),
 }

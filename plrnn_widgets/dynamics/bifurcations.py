@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from plrnn_widgets.checks import interval, real_array, whole_number
 from plrnn_widgets.dynamics.catalogue import form_of
-from plrnn_widgets.dynamics.conditions import kind_of, seconds_per_value
+from plrnn_widgets.dynamics.conditions import kind_of, seconds_per_value, worth_threads
 from plrnn_widgets.dynamics.cycles import find_cycles
 from plrnn_widgets.dynamics.events import (
     Bifurcation,
@@ -26,6 +26,7 @@ from plrnn_widgets.dynamics.families import Family
 from plrnn_widgets.dynamics.one_border import EVERY_WORD_UP_TO
 from plrnn_widgets.dynamics.paths import BESIDE, SAME, Change, History, Leg
 from plrnn_widgets.dynamics.regions import MAX_PERIOD, read_budget
+from plrnn_widgets.dynamics.tracing import searches_in_threads
 from plrnn_widgets.dynamics.word_forms import VIRTUAL
 from plrnn_widgets.dynamics.words import Key, every_itinerary, every_word, in_order, key_of
 from plrnn_widgets.models.addresses import cell_centres
@@ -131,23 +132,25 @@ def _follow(
     executor: Executor | None,
 ) -> Bifurcations:  # fmt: skip
     """Follow what the searches find, then what those cycles meet, until nothing is new."""
-    legs, seed = path.legs, whole_number("seed", seed, 0)
+    legs, family, seed = path.legs, path.legs[0].family, whole_number("seed", seed, 0)
     complete_up_to, words = _enumerated(legs, max_period, budget * len(samples))
     wanted = set(itertools.product(range(len(legs)), words))
+    threads = searches_in_threads(family, budget)
     searched: set[float] = set()
     histories: Histories = {}
     while True:
         if complete_up_to < max_period:
             samples = sorted(set(samples) - searched)
             search = partial(_search, max_period, budget, seed)
-            found = spread(search, map(path.form, samples), "searching", executor)
+            found = spread(search, map(path.form, samples), "searching", executor, threads)
             for value, keys in zip(samples, found, strict=True):
                 wanted |= {(path.index(value), key) for key in keys}
             searched |= set(samples)
         if not (jobs := sorted(wanted - histories.keys())):
             return _assemble(path, histories, max_period, complete_up_to)
         work = [(legs[index], key) for index, key in jobs]
-        new = dict(zip(jobs, spread(_history, work, "bifurcations", executor), strict=True))
+        followed = spread(_history, work, "bifurcations", executor, worth_threads(family))
+        new = dict(zip(jobs, followed, strict=True))
         histories |= new
         wanted = {job for job in _met(new, len(legs)) if job[1][0] <= max_period} - histories.keys()
         samples = [] if wanted else list(_beside_events(path, histories))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from plrnn_widgets.checks import Floats
+from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.dynamics.conditions import Conditions, Mask, at_any_corner, flushed
 from plrnn_widgets.dynamics.cycle import name_of
 from plrnn_widgets.dynamics.matrix_conditions import MatrixConditions, ReducedConditions
@@ -88,11 +88,21 @@ class WordConditions(Conditions, Result):
     def _numerators(self, where: Mask) -> Floats:
         return self.numerators[where]
 
-    def unmet(self) -> NDArray[np.int64]:
-        signs = np.append(1.0, np.where(self.patterns, 1.0, -1.0))
-        signed = np.moveaxis(self._closed_forms[AT_PLUS_ONE:], 0, -1) * signs
-        met = (at_any_corner(m, len(self.shape)).sum(axis=-1) for m in (signed >= 0, signed <= 0))
-        return len(signs) - np.maximum(*met)
+    def _numerator(self, where: Mask, columns: Integers) -> Floats:
+        return self.numerators[where, columns]
+
+    def unmet(self) -> Integers:
+        forms, axes = self._closed_forms[AT_PLUS_ONE:], len(self.shape)
+        above, below = at_any_corner(forms >= 0, axes), at_any_corner(forms <= 0, axes)
+        left = 1 + np.flatnonzero(~self.patterns)
+        above[left], below[left] = below[left], above[left]
+        return len(forms) - np.maximum(above.sum(0, np.int16), below.sum(0, np.int16))
+
+    def turning(self) -> Mask:
+        positive = self._closed_forms[DETERMINANT:] > 0
+        positive[0] = self.centre > 0
+        axes = len(self.shape)
+        return np.asarray((at_any_corner(positive, axes) & at_any_corner(~positive, axes)).any(0))
 
     def _flip(self, where: Mask) -> Floats:
         return self.at_minus_one[where]
@@ -119,7 +129,7 @@ class WordConditions(Conditions, Result):
         return np.stack([self.trace / 2 + root, self.trace / 2 - root], -1)[..., : self.family.size]
 
     @cached_property
-    def state(self) -> NDArray[np.int64]:
+    def state(self) -> Integers:
         return np.array(self._closed_forms[STATE], np.int64)
 
     @cached_property

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from plrnn_widgets.checks import Floats
+from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.dynamics.bench import attract
 from plrnn_widgets.dynamics.cycle import Patterns
 from plrnn_widgets.dynamics.families import Family
@@ -57,14 +57,22 @@ class Conditions(ABC):
         """Each unit's argument at each point, times `at_plus_one`, along the last axis."""
 
     @abstractmethod
-    def unmet(self) -> NDArray[np.int64]:
+    def unmet(self) -> Integers:
         """For each cell of a grid: how many conditions of existence hold at none of its corners.
 
         Counting may stop at `MANY`.
         """
 
+    def turning(self) -> Any:
+        """Which cells of a grid may have a zero of one of the `functions`."""
+        return True
+
     @abstractmethod
     def _numerators(self, where: Mask) -> Floats: ...
+
+    @abstractmethod
+    def _numerator(self, where: Mask, columns: Integers) -> Floats:
+        """One of the `numerators` at each of some values."""
 
     @abstractmethod
     def _flip(self, where: Mask) -> Floats:
@@ -76,7 +84,7 @@ class Conditions(ABC):
 
     @property
     @abstractmethod
-    def state(self) -> NDArray[np.int64]:
+    def state(self) -> Integers:
         """How many multipliers are not inside the unit circle, or `VIRTUAL`."""
 
     @cached_property
@@ -97,9 +105,8 @@ class Conditions(ABC):
     @cached_property
     def on_side(self) -> Mask:
         """Which arguments have the sign that the itinerary assumes. Zero counts as off."""
-        positive, numerators = self.at_plus_one[..., None] > 0, self.numerators
-        on = positive & (numerators > 0) | ~positive & (numerators < 0)
-        return (on == self.patterns.ravel()) & np.isfinite(numerators)
+        arguments = self.numerators * np.where(self.at_plus_one > 0, 1.0, -1.0)[..., None]
+        return ((arguments > 0) == self.patterns.ravel()) & np.isfinite(arguments)
 
     @cached_property
     def exists(self) -> Mask:
@@ -143,17 +150,17 @@ class Conditions(ABC):
     def _flip_and_centre(self, where: Mask) -> tuple[Any, Any]:
         return self._flip(where), self._centre(where)
 
-    def chosen(self, indices: NDArray[np.int64]) -> Floats:
+    def chosen(self, indices: Integers) -> Floats:
         """One of the `functions` at each value, without the cost of those not chosen."""
         values = self.at_plus_one.copy()
         for index, function in (DFB, self._flip), (CB, self._centre):
             if (here := indices == index).any():
                 values[here] = function(here)
         if (here := indices >= FIRST_BCB).any():
-            values[here] = self.numerators[here, indices[here] - FIRST_BCB]
+            values[here] = self._numerator(here, indices[here] - FIRST_BCB)
         return values
 
-    def cause(self) -> NDArray[np.int64]:
+    def cause(self) -> Integers:
         """For close pairs of values along the first axis: which function's zero lies between.
 
         It is `NO_EVENT` where the cycle's state is the same on both sides. Where several functions
@@ -170,8 +177,8 @@ class Conditions(ABC):
 
 
 def cell_corners(grid: NDArray[Any], axes: int) -> list[NDArray[Any]]:
-    """What each cell has at each of its corners, in the grid that the first `axes` form."""
-    return [grid[ends] for ends in itertools.product((np.s_[:-1], np.s_[1:]), repeat=axes)]
+    """What each cell has at each of its corners, in the grid that the last `axes` form."""
+    return [grid[(..., *ends)] for ends in itertools.product((np.s_[:-1], np.s_[1:]), repeat=axes)]
 
 
 def at_any_corner(marks: Mask, axes: int) -> Mask:
@@ -196,6 +203,11 @@ def seconds_per_value(family: Family, period: int) -> float:
     size, hidden = family.size, family.hidden
     products = period * (2e-7 + 1e-10 * size**2 * (size + hidden) + 1e-8 * (size + 2) * hidden)
     return 2e-6 + 2e-7 * size**2 + 1.5e-9 * size**3 + products
+
+
+def worth_threads(family: Family) -> bool:
+    """Whether the conditions of an itinerary take mostly linear algebra, rather than Python."""
+    return family.size * family.hidden >= 2000
 
 
 def flushed(values: Any, tolerance: Any = SLACK) -> Floats:

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from plrnn_widgets.checks import Floats
+from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.dynamics.closed_forms import conditions
 from plrnn_widgets.dynamics.conditions import (
     DTB,
@@ -16,14 +17,17 @@ from plrnn_widgets.dynamics.conditions import (
     at_any_corner,
     corners_of,
 )
-from plrnn_widgets.dynamics.cycle import Patterns
 from plrnn_widgets.dynamics.pieces import Pieces
+from plrnn_widgets.parallel import slices
 
 Box = Floats  # [[left, right], [bottom, top]]
 
 _SIDE_STEP = 1e-3  # in grid cells: how far beside a curve the cycle is examined
 _BORDER_STEP = 0.03  # the same for a cycle on a border, whose stability is known less sharply
 _FEW_FUNCTIONS = 24  # up to this many are all contoured
+_NUMBERS_PER_BLOCK = 200_000
+_HALVINGS = 7  # of the edges, to tell which of the others matter
+_BESIDE = np.array([(u, v) for u in (-1, 0, 1) for v in (-1, 0, 1)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +36,7 @@ class Grid:
 
     pieces: Pieces
     box: Box
-    cells: NDArray[np.int64]
+    cells: Integers
 
     def values(self, u: Floats, v: Floats) -> tuple[Floats, Floats]:
         (left, right), (bottom, top) = self.box
@@ -44,10 +48,8 @@ class Grid:
 
     def contours(self, stable_only: bool) -> Iterator[tuple[int, Floats]]:
         """Each function's index and lines of zeros, in the cells where the cycle may hold."""
-        from contourpy import contour_generator
-
         grid = self.at(np.arange(self.cells[0] + 1.0), np.arange(self.cells[1] + 1.0)[:, None])
-        if not (possible := grid.unmet() == 0).any():
+        if not (possible := (grid.unmet() == 0) & grid.turning()).any():
             return
         corners = corners_of(possible)
         rows = grid.functions(corners, corners)
@@ -55,21 +57,25 @@ class Grid:
         if stable_only:
             holding = np.zeros((FIRST_BCB, *corners.shape), bool)
             holding[:, corners] = rows[:, :FIRST_BCB].T >= 0
-            possible &= at_any_corner(holding.transpose(1, 2, 0), 2).all(axis=-1)
+            possible &= at_any_corner(holding, 2).all(axis=0)
             kept &= corners_of(possible)[corners]
         rows, corners[corners.copy()] = rows[kept], kept
-        positive, heights = rows > 0, np.ma.masked_all(corners.shape)
-        changing = np.array(positive.any(axis=0) & ~positive.all(axis=0))
-        if changing.sum() > _FEW_FUNCTIONS:
-            changing[FIRST_BCB:] &= _nearest_borders(rows, corners, self.pieces.patterns)
-        for index in np.flatnonzero(changing).tolist():
-            heights[corners] = rows[:, index]
-            for line in map(np.asarray, contour_generator(z=heights).lines(0)):
-                moves = np.abs(np.diff(line, axis=0)).sum(axis=1) > 1e-9
-                if moves.any():
-                    yield index, line[np.append(True, moves)]
+        positive = rows > 0
+        changing = np.flatnonzero(positive.any(axis=0) & ~positive.all(axis=0)).tolist()
+        wanted = dict.fromkeys(changing, corners)
+        if len(changing) > _FEW_FUNCTIONS:
+            near = self._near_borders(rows, corners)
+            wanted = {
+                i: corners & near.get(i, True) for i in changing if i < FIRST_BCB or i in near
+            }
+        for block in slices(len(wanted), 1 + _NUMBERS_PER_BLOCK // corners.size):
+            indices = list(wanted)[block]
+            heights = np.full((len(indices), *corners.shape), np.nan)
+            for own, index in zip(heights, indices, strict=True):
+                own[wanted[index]] = rows[wanted[index][corners], index]
+            yield from ((indices[layer], line) for layer, line in _zeros(heights))
 
-    def settle(self, rows: Floats, stable_only: bool) -> tuple[Floats, NDArray[np.int64]]:
+    def settle(self, rows: Floats, stable_only: bool) -> tuple[Floats, Integers]:
         """Move points across their lines onto the zeros, by secants, and grade them.
 
         The grade is 0 where nothing happens, 2 where a stable cycle is involved, and otherwise 1.
@@ -89,37 +95,88 @@ class Grid:
             if not len(moving := moving[np.abs(step) > 1e-7]):
                 break
         points = start + new[:, None] * directions
+        blocks = slices(len(rows), 1 + _NUMBERS_PER_BLOCK // (1 + self.pieces.patterns.size))
+        grades = [self._grade(points[b], normals[b], indices[b], stable_only) for b in blocks]
+        return points, np.concatenate(grades)
+
+    def _grade(
+        self, points: Floats, normals: Floats, indices: Integers, stable_only: bool
+    ) -> Integers:
         sides = self._beside(points, _SIDE_STEP * normals)
         real, stable = sides.cause() == indices, (sides.state == 0).any(axis=0)
         if (kinked := real & sides.on_border.all(axis=0)).any():  # only the map itself can tell
             before, after = self._beside(points[kinked], _BORDER_STEP * normals[kinked]).stable
             real[kinked] = stable[kinked] = before != after
         real &= ((points > -1e-9) & (points < self.cells + 1e-9)).all(axis=1)
-        return points, np.where(stable, 2, 0 if stable_only else 1) * real
+        return np.where(stable, 2, 0 if stable_only else 1) * real
 
     def _beside(self, points: Floats, steps: Floats) -> Conditions:
         return self.at(*np.stack([points - steps, points + steps]).transpose(2, 0, 1))
 
+    def _near_borders(self, rows: Floats, corners: Mask) -> dict[int, Mask]:
+        """For the arguments that may bound the cycle's region: the corners around where they do.
 
-def _nearest_borders(rows: Floats, corners: Mask, patterns: Patterns) -> Mask:
-    """Which arguments, interpolated along some edge of the grid, are about the first to vanish.
+        `rows` holds the functions at the `corners`. A thin region has hundreds of borders close
+        by, so each edge is halved again and again, and only the halves that it may cross are kept.
+        """
+        places, pairs = np.where(corners, corners.cumsum().reshape(corners.shape) - 1, -1), []
+        for grid in places, places.T:
+            ends = np.stack([grid[1:].ravel(), grid[:-1].ravel()])
+            pairs.append(ends[:, ends.min(axis=0) >= 0])
+        sides, edges = (
+            np.where(self.pieces.patterns.ravel(), 1, -1).astype(np.int8),
+            np.hstack(pairs),
+        )
 
-    `rows` holds the functions at the `corners`. A thin region has hundreds of borders close by.
+        def signs(at_plus_one: Floats, numerators: Floats) -> NDArray[np.int8]:
+            """All are 1, or all are −1, where the cycle exists."""
+            own = (numerators > 0).view(np.int8) - (numerators < 0).view(np.int8)
+            return np.c_[np.sign(at_plus_one).astype(np.int8), own * sides]
+
+        points, ends = (
+            np.argwhere(corners)[edges, ::-1],
+            signs(rows[:, DTB], rows[:, FIRST_BCB:])[edges],
+        )
+        for halvings_left in range(_HALVINGS, -1, -1):
+            low, high = np.minimum(*ends), np.maximum(*ends)
+            changes = low != high
+            kept = ((high.min(axis=1) >= 0) | (low.max(axis=1) <= 0)) & changes.any(axis=1)
+            points, ends, changes = points[:, kept], ends[:, kept], changes[kept, 1:]
+            middles = points.mean(axis=0)
+            if not halvings_left or changes.any(axis=0).sum() <= _FEW_FUNCTIONS // 4:
+                break
+            middle = self.at(*middles.T)
+            points = _halved(points, middles)
+            ends = _halved(ends, signs(middle.at_plus_one, middle.numerators))
+        near = {}
+        for border in np.flatnonzero(changes.any(axis=0)).tolist():
+            near[FIRST_BCB + border] = marks = np.zeros(corners.shape, bool)
+            beside = (middles[changes[:, border], None] + _BESIDE).clip(0, self.cells).round()
+            marks[tuple(beside.astype(int).T[::-1])] = True
+        return near
+
+
+def _zeros(heights: Floats) -> Iterator[tuple[int, Floats]]:
+    """The lines of zeros in each layer of a stack of grids, without points that repeat.
+
+    Setting a generator up costs more than its work, so the layers are the chunks of one grid.
     """
-    places, ends = np.where(corners, corners.cumsum().reshape(corners.shape) - 1, -1), []
-    for grid in places, places.T:
-        pairs = np.stack([grid[1:].ravel(), grid[:-1].ravel()])
-        ends.append(pairs[:, pairs.min(axis=0) >= 0])
-    first, second = np.hstack(ends)
-    margins, nearest = (
-        rows[:, FIRST_BCB:] * np.where(patterns.ravel(), 1, -1),
-        np.zeros(patterns.size, bool),
+    from contourpy import contour_generator
+
+    layers, rows, columns = heights.shape
+    z = np.concatenate([heights, np.full((layers, 1, columns), np.nan)], axis=1).reshape(
+        -1, columns
     )
-    for sign in 1, -1:
-        unmet, facing = sign * margins < 0, sign * rows[:, DTB] >= 0
-        passable = (facing[first] | facing[second]) & ~(unmet[first] & unmet[second]).any(axis=1)
-        for start, end in (first[passable], second[passable]), (second[passable], first[passable]):
-            with np.errstate(all="ignore"):
-                zeros = np.where(unmet[start], margins[start] / (margins[start] - margins[end]), -1)
-            nearest |= (zeros > zeros.max(axis=1, keepdims=True, initial=0) - 0.05).any(axis=0)
-    return nearest
+    x, y = np.arange(columns), np.arange(len(z)) % (rows + 1)
+    options: Any = {"chunk_size": (rows + 1, columns), "line_type": "ChunkCombinedOffset"}
+    for layer, (points, bounds) in enumerate(
+        zip(*contour_generator(x, y, z, **options).lines(0), strict=True)
+    ):
+        for line in () if points is None else np.split(points, bounds[1:-1]):
+            if (moves := np.abs(line[1:] - line[:-1]).sum(axis=1) > 1e-9).any():
+                yield layer, line[np.concatenate([[True], moves])]
+
+
+def _halved(ends: NDArray[Any], middles: NDArray[Any]) -> NDArray[Any]:
+    """What the halves of some edges have at their two ends, along the first axis."""
+    return np.stack([np.concatenate(ends), np.concatenate([middles, middles])])

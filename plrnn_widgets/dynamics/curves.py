@@ -10,11 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from plrnn_widgets.checks import Floats, frozen, interval, raster_size, whole_number
-from plrnn_widgets.dynamics.conditions import (
-    KINDS,
-    kind_of,
-    seconds_per_value,
-)
+from plrnn_widgets.dynamics.conditions import KINDS, kind_of, seconds_per_value, worth_threads
 from plrnn_widgets.dynamics.contours import Box, Grid
 from plrnn_widgets.dynamics.cycle import name_of
 from plrnn_widgets.dynamics.families import Family
@@ -183,7 +179,8 @@ def _in_boxes(
     family: Family, boxes: dict[Key, Box], window: Box, stable_only: bool, executor: Executor | None
 ) -> BifurcationCurves:
     jobs = [(key, boxes[key]) for key in in_order(boxes)]
-    found = spread(partial(_curves_of, family, window, stable_only), jobs, "curves", executor)
+    work = partial(_curves_of, family, window, stable_only)
+    found = spread(work, jobs, "curves", executor, worth_threads(family))
     return BifurcationCurves(tuple(itertools.chain(*found)), family.addresses)
 
 
@@ -196,10 +193,12 @@ def _curves_of(family: Family, window: Box, stable_only: bool, job: tuple[Key, B
     if not (lines := list(grid.contours(stable_only))):
         return []
     # A row for each point: its line, its function, its place in cells and the line's direction.
-    rows = np.vstack([
-        np.c_[np.full((len(line), 2), (number, index)), line, np.gradient(line, axis=0)]
-        for number, (index, line) in enumerate(lines)
-    ])  # fmt: skip
+    indices, places = np.array([index for index, _ in lines]), np.vstack([p for _, p in lines])
+    numbers = np.arange(len(lines)).repeat([len(line) for _, line in lines])
+    steps = np.diff(places, axis=0) * (np.diff(numbers) == 0)[:, None]
+    directions = np.vstack([[0, 0], steps]) + np.vstack([steps, [0, 0]])
+    directions[1:-1][numbers[2:] == numbers[:-2]] /= 2
+    rows = np.c_[numbers, indices[numbers], places, directions]
     points, grades = grid.settle(rows, stable_only)
     ends = np.flatnonzero((np.diff(grades) != 0) & (np.diff(rows[:, 0]) == 0))
     if len(ends):

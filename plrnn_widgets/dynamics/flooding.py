@@ -1,5 +1,8 @@
 """Compiled tests of one itinerary at the pixels of a parameter plane."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -22,10 +25,46 @@ from plrnn_widgets.dynamics.lapack import dgemm
 from plrnn_widgets.dynamics.small_algebra import multiply
 from plrnn_widgets.jit import kernel, subroutine
 from plrnn_widgets.lanes import QUAD
+from plrnn_widgets.parallel import checkpoint
 
-UNSEEN, INSIDE, OUTSIDE = 0, 1, 2
-NEWTON_STEPS = 8
+SECONDS_PER_BLOCK = 0.005
+
+_UNSEEN, _INSIDE, _OUTSIDE = 0, 1, 2
+_NEWTON_STEPS = 8
 _HOLDS, _VIRTUAL, _FAILS = 0, 1, 2
+
+
+class Growth(NamedTuple):
+    runs: Integers  # rows (start, stop) of flat pixel indices
+    edges: Integers  # rows (pixel, lead): the `fingerprint` of the regions visited there, or −1
+    stride: int  # between the pixels that were tested inside a run
+
+
+def grow(
+    bench: Bench, patterns: Patterns, folded: tuple[Bench, Patterns], period: int,
+    stable_only: bool, cost: float, budget: float, seeds: Integers, old: Integers,
+) -> Growth:  # fmt: skip
+    """Follow a cycle from its `seeds` to where it ends, or to its `old` runs.
+
+    A test takes `cost` seconds. The `period` is that of the cycle that the bench stands for.
+    """
+    width, pixels = len(bench.columns), len(bench.columns) * len(bench.rows)
+    stride = max(1, min(int(pixels * cost / budget * 2), width // 16))
+    seen, edges = np.zeros(pixels, np.uint8), np.empty((pixels, 2), np.int64)
+    seen[pixels_of(old)] = _INSIDE
+    runs, counts = np.empty((len(seeds) + pixels, 2), np.int64), np.array([0, len(seeds), 0])
+    runs[: len(seeds), 0], runs[: len(seeds), 1] = seeds, seeds + 1
+    visited = bench.visited[: len(patterns)].reshape(period, patterns.size // period)
+    cycle, quota = (bench, patterns, *folded, visited), math.ceil(SECONDS_PER_BLOCK / cost)
+    while counts[0] < counts[1]:
+        checkpoint()
+        _flood(*cycle, stable_only, stride, quota, len(seeds), seen, runs, edges, counts)
+    return Growth(runs[len(seeds) : counts[1]].copy(), edges[: counts[2]].copy(), stride)
+
+
+def pixels_of(runs: Integers) -> Integers:
+    lengths = runs[:, 1] - runs[:, 0]
+    return np.arange(lengths.sum()) + (runs[:, 1] - lengths.cumsum()).repeat(lengths)
 
 
 @subroutine(fastmath={"contract", "reassoc"})
@@ -112,17 +151,14 @@ def fingerprint(patterns: Patterns, period: int) -> int:
 
 
 @kernel(_nrt=False)
-def flood(
+def _flood(
     bench: Bench, patterns: Patterns, folded: Bench, switched: Patterns, visited: Patterns,
     stable_only: bool, stride: int, quota: int, seeds: int, seen: NDArray[np.uint8], runs: Integers,
     edges: Integers, counts: Integers,
 ) -> None:  # fmt: skip
     """Grow the first `seeds` rows of `runs` into runs (start, stop) of pixels where a cycle holds.
 
-    Inside a run only every `stride`-th pixel is tested. A pixel that fails goes to `edges`,
-    with the `fingerprint` of the regions that a virtual cycle visits there, or else with −1.
     `counts` is (runs dealt with, runs, edges), so that after `quota` tests a new call can go on.
-    `visited` is the bench's, with a row for each step of the cycle that it stands for.
     """
     width, period = len(bench.columns), len(patterns)
     while counts[0] < counts[1] and quota > 0:
@@ -137,7 +173,7 @@ def flood(
             for probe in range(first, last + spacing, spacing):
                 # Test this pixel. If it holds, gallop to the right, and then to the left.
                 low = high = pixel = min(probe, last)
-                direction, leap, reach = 0, 1, int(seen[pixel] == UNSEEN)
+                direction, leap, reach = 0, 1, int(seen[pixel] == _UNSEEN)
                 while reach:
                     move_to(bench, pixel)
                     move_to(folded, pixel)
@@ -147,7 +183,7 @@ def flood(
                         low, high, leap = min(low, pixel), max(high, pixel), min(2 * leap, stride)
                         direction = direction or 1
                     else:
-                        seen[pixel], leap = OUTSIDE, (reach + 1) // 2
+                        seen[pixel], leap = _OUTSIDE, (reach + 1) // 2
                         edges[counts[2], 0], edges[counts[2], 1] = pixel, -1
                         if verdict == _VIRTUAL:
                             edges[counts[2], 1] = fingerprint(visited, len(visited))
@@ -156,7 +192,7 @@ def flood(
                     while direction:
                         end = high if direction > 0 else low
                         pixel = end + direction * (reach + 1)
-                        if reach < leap and left <= pixel < left + width and seen[pixel] == UNSEEN:
+                        if reach < leap and left <= pixel < left + width and seen[pixel] == _UNSEEN:
                             reach += 1
                         elif reach or direction < 0:
                             pixel -= direction
@@ -167,7 +203,7 @@ def flood(
                     runs[counts[1], 0], runs[counts[1], 1] = low, high + 1
                     counts[1] += 1
                     for pixel in range(low, high + 1):
-                        seen[pixel] = INSIDE
+                        seen[pixel] = _INSIDE
 
 
 @kernel(_nrt=False)
@@ -200,7 +236,7 @@ def pursue(
                 for unit in range(hidden):
                     own[t, unit] = trail[len(trail) - period + t, unit]
         periods[j] = 0
-        for attempt in range(NEWTON_STEPS):
+        for attempt in range(_NEWTON_STEPS):
             verdict = _judge(bench, own, bench, own, period, stable_only)
             for i in range(0 if attempt else points.shape[1]):
                 starts[j, i] = points[0, i]

@@ -9,7 +9,7 @@ from plrnn_widgets.dynamics.flooding import fingerprint
 from plrnn_widgets.dynamics.words import Key, patterns_of
 
 Seeds = tuple[Key, Integers]  # an itinerary, and pixels where it may hold
-Edges = tuple[Key, Integers]  # rows (pixel, lead) where it ends, as `flood` has them
+Edges = tuple[Key, Integers]  # rows (pixel, lead) where it ends, as in a `Growth`
 
 
 class Frontier:

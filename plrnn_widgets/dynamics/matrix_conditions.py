@@ -31,6 +31,9 @@ class MatrixConditions(Conditions):
     def _numerators(self, where: Mask) -> Floats:
         return self.pieces.numerators(self._monomials, self._shots, np.flatnonzero(where))
 
+    def _numerator(self, where: Mask, columns: Integers) -> Floats:
+        return self.pieces.numerator(self._monomials, self._shots, np.flatnonzero(where), columns)
+
     def unmet(self) -> Integers:
         corners = cell_corners(np.arange(len(self._monomials)).reshape(self.shape), len(self.shape))
         table = np.stack(corners, axis=-1).reshape(-1, len(corners))
@@ -95,6 +98,9 @@ class ReducedConditions(MatrixConditions):
 
     def _numerators(self, where: Mask) -> Floats:
         return self._small._numerators(where)
+
+    def _numerator(self, where: Mask, columns: Integers) -> Floats:
+        return self._small._numerator(where, columns)
 
     def unmet(self) -> Integers:
         return self._small.unmet()

@@ -1,6 +1,7 @@
 """Following one itinerary along a straight line of forms, and locating where its cycle changes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,9 +22,10 @@ from plrnn_widgets.dynamics.conditions import (
 from plrnn_widgets.dynamics.cycle import Patterns
 from plrnn_widgets.dynamics.families import Family
 from plrnn_widgets.dynamics.matrix_conditions import MatrixConditions
+from plrnn_widgets.dynamics.normal_form import normal_forms
 from plrnn_widgets.dynamics.pieces import MANY, Pieces
 from plrnn_widgets.dynamics.solving import solve_itinerary
-from plrnn_widgets.dynamics.word_forms import VIRTUAL
+from plrnn_widgets.dynamics.word_forms import VIRTUAL, steady_state
 from plrnn_widgets.dynamics.words import Key, key_of, patterns_of
 from plrnn_widgets.models.form import Form
 
@@ -70,6 +72,11 @@ class Leg:
     def history(self, key: Key) -> History:
         """Compare the two sides of each cluster of zeros."""
         pieces, changes, on_border = Pieces(self.family, patterns_of(key)), [], False
+        if (
+            self.family.one_border
+            and (state := steady_state(*self._maps, pieces.patterns)) is not None
+        ):
+            return History(state, [], [], False)
         if (survey := self._survey(pieces)) is None:
             return History(VIRTUAL, [], [], False)
         lows, highs = self._brackets(pieces, *survey)
@@ -89,6 +96,12 @@ class Leg:
             return History(changes[0].before, changes, relatives, on_border)
         inside = conditions(pieces, np.array([self.low + 0.618 * (self.high - self.low)]))
         return History(_states(inside).item(), [], [], inside.on_border.item())
+
+    @cached_property
+    def _maps(self) -> tuple[Floats, int]:
+        """With one border: the normal forms on the grid, which every word shares, and how many."""
+        values = self._grid(1)
+        return normal_forms(self.family, self.family.monomials(values)), len(values)
 
     def _grid(self, period: int) -> Floats:
         """Even steps a little past both ends, and over a wide range also steps that grow."""

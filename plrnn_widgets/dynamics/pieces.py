@@ -67,26 +67,34 @@ class Pieces:
 
     def numerators(self, monomials: Floats, shots: Shots, rows: Integers) -> Floats:
         """For some rows: each unit's argument at each point, times `at_plus_one`."""
-        (own, borders), at_plus_one = self._borders, shots.at_plus_one[rows]
-        numerators, noise = (
-            np.empty((len(rows), *self.patterns.shape)),
-            np.empty(self.family.hidden),
-        )
-        factors = np.where(at_plus_one == 0, SLACK, at_plus_one)
-        _fill_arguments(
-            borders, monomials[rows].take(own, 1), shots.points[rows], factors, numerators, noise
-        )
+        own, borders = self._borders
+        numerators = np.empty((len(rows), *self.patterns.shape))
+        at = monomials[rows].take(own, 1), shots.points[rows], _factors(shots)[rows]
+        _fill_arguments(borders, *at, numerators, np.empty(self.family.hidden))
         return numerators.reshape(len(rows), self.patterns.size)
+
+    def numerator(
+        self, monomials: Floats, shots: Shots, rows: Integers, columns: Integers
+    ) -> Floats:
+        """One of the `numerators` in each row, with its rounding error left in."""
+        (own, borders), (steps, units) = self._borders, np.divmod(columns, self.family.hidden)
+        with np.errstate(all="ignore"):
+            weights = np.einsum("nk,kin->ni", monomials[rows].take(own, 1), borders[..., units])
+            arguments = np.vecdot(weights[:, :-1], shots.points[rows, steps]) + weights[:, -1]
+            return arguments * _factors(shots)[rows]
 
     def unmet(self, monomials: Floats, shots: Shots, corners: Integers) -> Integers:
         """How many conditions of existence hold at none of the rows `corners[cell]`."""
         (own, borders), counts = self._borders, np.empty(len(corners), np.int64)
-        signs, order = (
-            np.where(self.patterns, 1.0, -1.0),
-            np.tile(np.arange(self.patterns.size), (2, 1)),
-        )
+        signs = np.where(self.patterns, 1.0, -1.0)
+        order = np.tile(np.arange(self.patterns.size), (2, 1))
         _count_unmet(borders, monomials.take(own, 1), *shots[1:], signs, corners, order, counts)
         return counts
+
+
+def _factors(shots: Shots) -> Floats:
+    """`at_plus_one`, but never zero, so that the arguments keep their signs."""
+    return np.where(shots.at_plus_one == 0, SLACK, shots.at_plus_one)
 
 
 @kernel(_nrt=False, fastmath={"contract"})
@@ -139,14 +147,18 @@ def _count_unmet(
                 for corner in range(corners.shape[1]):
                     n, argument, noise = corners[cell, corner], 0.0, 0.0
                     for k in range(len(borders)):
+                        total = borders[k, size, unit]
+                        for i in range(size):
+                            total += borders[k, i, unit] * points[n, t, i]
+                        argument += monomials[n, k] * total
+                    argument *= (-sign if at_plus_one[n] < 0 else sign) * signs[t, unit]
+                    for k in range(len(borders) if argument < 0 else 0):
                         for i in range(size + 1):
-                            z = points[n, t, i] if i < size else 1.0
-                            argument += monomials[n, k] * borders[k, i, unit] * z
+                            z = 0.0 if i < size else 1.0
                             for other in range(period if i < size else 0):
                                 z = points[n, other, i] if abs(points[n, other, i]) > abs(z) else z
                             noise += abs(monomials[n, k] * borders[k, i, unit] * z)
-                    facing = -sign if at_plus_one[n] < 0 else sign
-                    met = facing * signs[t, unit] * argument >= -ROUNDING * noise
+                    met = argument >= -ROUNDING * noise
                     if met:
                         break
                 if not met:

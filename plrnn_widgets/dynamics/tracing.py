@@ -8,7 +8,7 @@ import contextlib
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, fields
 from functools import cached_property
@@ -21,14 +21,14 @@ from plrnn_widgets.dynamics.bench import Bench
 from plrnn_widgets.dynamics.cycle import Patterns
 from plrnn_widgets.dynamics.cycles import find_cycles
 from plrnn_widgets.dynamics.families import Family
-from plrnn_widgets.dynamics.flooding import INSIDE, flood, pursue
+from plrnn_widgets.dynamics.flooding import SECONDS_PER_BLOCK, Growth, grow, pixels_of, pursue
 from plrnn_widgets.dynamics.frontier import Frontier, Seeds
-from plrnn_widgets.dynamics.reduction import reduction_of
+from plrnn_widgets.dynamics.reduction import Reduction, reduction_of
 from plrnn_widgets.dynamics.words import Key, patterns_of
 from plrnn_widgets.parallel import checkpoint, slices, spread
 
-_SECONDS_PER_BLOCK = 0.005
 _SECONDS_PER_SEARCH = 0.001  # what a cycle search costs beyond its budget
+_NUMBERS_KEPT = 100_000_000  # an estimate that is far too high for most itineraries
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +43,7 @@ class Tracer:
     budget: float = 1.0
     seed: int = 0
     _spare: list[Bench] = field(default_factory=list, init=False)
+    _prepared: dict[tuple[str, Key], Any] = field(default_factory=dict, init=False)
 
     def regions(
         self, known: Iterable[Seeds] = (), executor: Executor | None = None, search: bool = True
@@ -52,10 +53,12 @@ class Tracer:
         Without the cycle `search`, only orbits and what is `known` propose itineraries.
         """
         starts = self._lattice(self.budget / 4 / self._seconds_per_orbit).ravel()
-        blocks = slices(len(starts), math.ceil(_SECONDS_PER_BLOCK / self._seconds_per_orbit))
+        blocks = slices(len(starts), math.ceil(SECONDS_PER_BLOCK / self._seconds_per_orbit))
+        searches = self._searches() if search else []
+        threads = bool(searches) and searches_in_threads(self.family, searches[0][1])
         found = [
             list(known),
-            *spread(self._search, self._searches() if search else [], "searching", executor),
+            *spread(self._search, searches, "searching", executor, threads),
             *spread(self._from_orbits, [starts[block] for block in blocks], None, executor),
         ]
         regions: dict[Key, Integers] = {}
@@ -66,10 +69,11 @@ class Tracer:
                 if not (jobs := _jobs(found, regions)):
                     return regions
             fresh, grown = [], self._spread(self._grow, jobs, executor)
-            for (key, _, old), (runs, edges) in zip(jobs, grown, strict=True):
+            for (key, _, old), (runs, edges, stride) in zip(jobs, grown, strict=True):
                 if len(runs):  # a seed that did not hold would otherwise be proposed for ever
                     regions[key] = np.sort(np.concatenate([old, runs]), axis=0)
-                    frontier.cover(key, _pixels(runs), edges)
+                    sample = edges[:: max(1, min(stride, len(edges) // 64))]
+                    frontier.cover(key, pixels_of(runs), sample.copy())
                     fresh.append((key, edges))
             found = self._spread(self._scout, frontier.strangers(fresh), executor)
             for key, _ in itertools.chain(*found):
@@ -193,7 +197,7 @@ class Tracer:
         cost = 3 * self._seconds_per_test(key[0]) if key else self._seconds_per_orbit
         shape, steps = (key[0] if key else self.max_period, hidden), self._orbit_steps
         with self._borrowed_bench() as bench:
-            for block in slices(len(pixels), math.ceil(_SECONDS_PER_BLOCK / cost)):
+            for block in slices(len(pixels), math.ceil(SECONDS_PER_BLOCK / cost)):
                 checkpoint()
                 here, lengths = pixels[block], periods[block]
                 patterns = np.full((len(here), *shape), patterns_of(key) if key else False)
@@ -215,47 +219,45 @@ class Tracer:
             successors += self._from_orbits(stranded[::8], near)
         return successors
 
-    def _grow(self, job: tuple[Key, Integers, Integers]) -> tuple[Integers, Integers]:
-        """The runs that grow from new seeds, and a sample of their edges, as `flood` has them.
-
-        A `Reduction` shows where the cycle exists, which will do if it is surely stable there.
-        """
-        patterns = patterns_of(job[0]).copy()
-        if reduction := reduction_of(self.family, patterns):
-            bench = self._bench_of(reduction, 1).copy()
-            cost = 2 * bench.system.seconds_per_solve(1)
-            runs, edges = self._flood(job, bench, patterns.reshape(1, -1), False, cost)
-            rows, columns = np.divmod(_pixels(runs), len(self.x))
+    def _grow(self, job: tuple[Key, Integers, Integers]) -> Growth:
+        """A `Reduction` shows where the cycle exists, which will do if it is surely stable."""
+        key, seeds, old = job
+        patterns = patterns_of(key).copy()
+        if small := self._kept(("small", key), lambda: self._small(patterns)):
+            reduction, bench, folded = small
+            cost, steps = 2 * bench.system.seconds_per_solve(1), patterns.reshape(1, -1)
+            grown = grow(bench, steps, folded, key[0], False, cost, self.budget, seeds, old)
+            rows, columns = np.divmod(pixels_of(grown.runs), len(self.x))
             monomials = reduction.monomials(self.x[columns], self.y[rows])
-            if not (self.stable_only and len(runs)) or reduction.surely_stable(monomials).all():
-                return runs, edges
+            if not (self.stable_only and len(rows)) or reduction.surely_stable(monomials).all():
+                return grown
         with self._borrowed_bench() as bench:
-            cost = self._seconds_per_test(len(patterns))
-            return self._flood(job, bench, patterns, self.stable_only, cost)
+            folded = self._kept(("folded", key), lambda: bench.folded(patterns))
+            cost = self._seconds_per_test(key[0])
+            return grow(
+                bench, patterns, folded, key[0], self.stable_only, cost, self.budget, seeds, old
+            )
 
-    def _flood(
-        self, job: tuple[Key, Integers, Integers], bench: Bench, patterns: Patterns,
-        stable_only: bool, cost: float,
-    ) -> tuple[Integers, Integers]:  # fmt: skip
-        ((period, _), seeds, old), pixels = job, len(self.x) * len(self.y)
-        stride = max(1, min(int(pixels * cost / self.budget * 2), len(self.x) // 16))
-        seen, edges = np.zeros(pixels, np.uint8), np.empty((pixels, 2), np.int64)
-        seen[_pixels(old)] = INSIDE
-        runs, counts = np.empty((len(seeds) + pixels, 2), np.int64), np.array([0, len(seeds), 0])
-        runs[: len(seeds), 0], runs[: len(seeds), 1] = seeds, seeds + 1
-        visited = bench.visited[: len(patterns)].reshape(period, self.family.hidden)
-        cycle = bench, patterns, *bench.folded(patterns), visited, stable_only
-        quota = math.ceil(_SECONDS_PER_BLOCK / cost)
-        while counts[0] < counts[1]:
-            checkpoint()
-            flood(*cycle, stride, quota, len(seeds), seen, runs, edges, counts)
-        sample = edges[: counts[2] : max(1, min(stride, counts[2] // 64))]
-        return runs[len(seeds) : counts[1]].copy(), sample.copy()
+    def _small(self, patterns: Patterns) -> tuple[Reduction, Bench, tuple[Bench, Patterns]] | None:
+        if not (reduction := reduction_of(self.family, patterns)):
+            return None
+        bench = self._bench_of(reduction, 1).copy()
+        return reduction, bench, bench.folded(patterns.reshape(1, -1))
+
+    def _kept(self, name: tuple[str, Key], make: Callable[[], Any]) -> Any:
+        """A region that is thinner than a pixel grows from many seeds, one job after another."""
+        if name in self._prepared:
+            return self._prepared[name]
+        value, size = make(), self.family.size
+        each = (self.max_period + 5) * (size * size + 4 * size + 4 * self.family.hidden)
+        if len(self._prepared) * each < _NUMBERS_KEPT:
+            self._prepared[name] = value
+        return value
 
 
-def _pixels(runs: Integers) -> Integers:
-    lengths = runs[:, 1] - runs[:, 0]
-    return np.arange(lengths.sum()) + (runs[:, 1] - lengths.cumsum()).repeat(lengths)
+def searches_in_threads(family: Family, budget: float) -> bool:
+    """A brief search of a small model is mostly Python, and threads would only slow it."""
+    return family.size * family.hidden >= 100 or budget > 0.02
 
 
 def _jobs(

@@ -10,7 +10,7 @@ from plrnn_widgets.lanes import as_numbers
 
 VIRTUAL = -1  # the state of a cycle that does not exist
 # The rows of the result. The multipliers' SUM is the trace, and BIAS is μ.
-STATE, SUM, DETERMINANT, BIAS, AT_MINUS_ONE, AT_PLUS_ONE, NUMERATORS = range(7)
+STATE, SUM, BIAS, DETERMINANT, AT_MINUS_ONE, AT_PLUS_ONE, NUMERATORS = range(7)
 
 _ROUNDING = 1e-14  # a numerator this small beside μ is zero
 # Some steps z ↦ M z + μ s, in rows of lanes: M = [[a, c], [b, d]], s = (p, q), adj(M) s = (u, v).
@@ -25,6 +25,25 @@ def word_forms(maps: Floats, patterns: Patterns) -> Floats:
     heads[:_STEPS] = _NO_STEPS
     _fill_forms(maps, patterns.ravel().astype(np.int64), heads, np.empty(_STEPS), block, forms)
     return forms
+
+
+def steady_state(maps: Floats, count: int, patterns: Patterns) -> int | None:
+    """The cycle's state if it clearly stays the same along `count` values in order, or else None.
+
+    A function keeps its sign if it stays further from zero than any of its second differences.
+    """
+    forms = word_forms(maps, patterns)[:, :count]
+    functions = forms[DETERMINANT:]
+    functions[0] -= 1 - SLACK
+    with np.errstate(all="ignore"):
+        steps = functions[:, 1:] - functions[:, :-1]
+        margins = np.abs(steps[:, 1:] - steps[:, :-1]).max(axis=1)
+    above, below = functions.min(axis=1) > margins, functions.max(axis=1) < -margins
+    signs = [up - down for up, down in zip(above.tolist(), below.tolist(), strict=True)]
+    sides = zip(signs[AT_PLUS_ONE - DETERMINANT :], [1, *patterns.ravel().tolist()], strict=True)
+    if {sign if right else -sign for sign, right in sides} >= {1, -1}:
+        return VIRTUAL
+    return int(forms[STATE, 0]) if all(signs) else None
 
 
 @kernel(_nrt=False)
