@@ -23,12 +23,13 @@ class Batches:
         self._starts = np.concatenate(list(map(np.arange, trials.starts, trials.starts + counts)))
         self._lengths = lengths.repeat(counts)
         self.size, self._seed = min(settings.batch_size, len(self._starts)), settings.seed
-        self._everything = len(self._starts) == self.size and Batch.of(self._starts, self._lengths)
+        everything = len(self._starts) == self.size
+        self._only = Batch.of(self._starts, self._lengths) if everything else None
         self._drawn = -1, np.empty((0, 0), dtype=np.int64)
 
     def __getitem__(self, update: int) -> Batch:
-        if self._everything:
-            return self._everything
+        if self._only is not None:
+            return self._only
         draw, row = divmod(update, _UPDATES_PER_DRAW)
         if draw != self._drawn[0]:
             generator = np.random.default_rng([self._seed, draw])

@@ -168,9 +168,8 @@ def loss_and_gradient(
     packing, batch = Packing(model), Batch.of(trials.starts, trials.lengths)
     shape = len(batch.starts), int(batch.steps[0])
     objective = Objective(packing, packing.free(frozen), trials, forcing_interval, *shape)
+    layout = objective.layout
     with np.errstate(all="ignore"):
-        loss, gradient = objective(
-            objective.layout.values[objective.layout.parameters], batch, alpha
-        )
+        loss, gradient = objective(layout.values[layout.parameters], batch, alpha)
     named = packing.named(gradient)
     return loss, {name: value if value.ndim else float(value) for name, value in named.items()}

@@ -27,10 +27,10 @@ from plrnn_widgets.training.trials import Trials
 if TYPE_CHECKING:
     import pandas as pd
 
-_LANES = 16
-_COST_OF_A_CALL = 4_000_000
+_LANES = 16  # pixels in a row of lanes
+_COST_OF_A_CALL = 4_000_000  # as in `Layout.cost`, for each lane
 _SECONDS_PER_COST = 6e-11
-_BLOCKS, _ROWS_IN_A_BLOCK = 64, 256
+_BLOCKS, _ROWS_IN_A_BLOCK = 64, 256  # a block gets more rows only to keep to so many blocks
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,7 +97,7 @@ class LossPlane:
     ) -> None:
         self.addresses, self._trials, self._interval = addresses, trials, interval
         packing = Packing(model)
-        axes = [~packing.free(address) for address in addresses]
+        axes = [~packing.free(address) for address in addresses]  # each marks one parameter
         self._layout = layout = Layout(packing, axes[0] | axes[1], trials, _LANES)
         self._weights = weights_at(layout.listed, layout.values)
         self._panels = weights_at(layout.packed, layout.values)
@@ -113,10 +113,8 @@ class LossPlane:
         """At these values, on all the data or on their first `steps` steps."""
         within_memory("a landscape", len(x) * len(y))
         steps, per_call = steps or self.steps, max(1, _COST_OF_A_CALL // self._layout.cost)
-        pixels, rows_per_call = (
-            np.array(np.meshgrid(x, y)).reshape(2, -1),
-            max(1, per_call // steps),
-        )
+        pixels = np.array(np.meshgrid(x, y)).reshape(2, -1)
+        rows_per_call = max(1, per_call // steps)
         scan = partial(self._squares, alpha, _parts(self._trials, steps, per_call), rows_per_call)
         rows = max(-(-pixels.shape[1] // (_LANES * _BLOCKS)), min(_ROWS_IN_A_BLOCK, rows_per_call))
         blocks = [pixels[:, block] for block in slices(pixels.shape[1], rows * _LANES)]

@@ -60,7 +60,8 @@ class Layout:
     """The graph of a model whose `free` parameters will vary, for so many `lanes`.
 
     `listed`, `packed` and `trained` give the place among the `values` of each weight in the graph's
-    rows, in its panels, and in the gradient. The last begins like the first.
+    rows, in its panels, and in the gradient. The last begins like the first. Whoever owns a layout
+    may write other parameters to `values[parameters]`.
     """
 
     def __init__(
@@ -115,7 +116,8 @@ class Layout:
     @property
     def cost(self) -> int:
         """About the time of a step forward, counted in multiplications by a packed weight."""
-        return len(self.packed) // 2 + 2 * len(self.listed) + 4 * self.graph.signals
+        dense = int(np.diff(self.graph.blocks[:, :2])[:, 0] @ self.graph.blocks[:, 4])
+        return dense + 2 * len(self.listed) + 4 * self.graph.signals
 
     def frame(self) -> Floats:
         """Room for a sweep forward: the signals of a step, and at the end a row of the series."""
@@ -125,9 +127,8 @@ class Layout:
         first = len(self._blocks)
         for places, source in layer.terms:
             if places.ndim == 2:
-                rows, columns = np.divmod(
-                    self._add_block(layer.rows, Term(places, source)), len(source)
-                )
+                listed = self._add_block(layer.rows, Term(places, source))
+                rows, columns = np.divmod(listed, len(source))
                 entries = np.array([rows, columns, places[rows, columns]])
                 entries[:2] += [[layer.rows.start], [source.start]]
             else:
@@ -145,23 +146,29 @@ class Layout:
         if np.count_nonzero(used) < max(_LEAST_DENSE, _DENSE_SHARE * used.size):
             return np.flatnonzero(used)
         trained = np.count_nonzero(free) > _TRAINED_SHARE * free.size
-        dense = places if trained else places * ~free
-        columns, start = as_columns(dense), sum(part.size for part in self._packed)
-        self._packed += [as_panels(dense, height_for(self.lanes))] * (self.lanes > 1) + [columns]
-        stride, end = columns.shape[2], sum(part.size for part in self._packed)
-        varying = end - columns.size + stride * (source.start == 0)
-        look = source in self._rectified and (
-            self.lanes == 1 or len(rows) * self.lanes >= _WORTH_A_LOOK
-        )
-        self._blocks.append((source.start, source.stop, start, varying, stride, look))
+        self._pack(rows, places if trained else places * ~free, source)
         if not trained:
             return np.flatnonzero(free)
+        self._add_outer(rows, term)
+        return np.arange(0)
+
+    def _pack(self, rows: range, places: Places, source: range) -> None:
+        """A single lane reads the columns in both directions. More read panels on the way out."""
+        columns, start = as_columns(places), sum(part.size for part in self._packed)
+        panels = as_panels(places, height_for(self.lanes)) if self.lanes > 1 else places[:0]
+        self._packed += [panels, columns]
+        stride = columns.shape[2]
+        varying = start + panels.size + stride * (source.start == 0)
+        worthwhile = self.lanes == 1 or len(rows) * self.lanes >= _WORTH_A_LOOK
+        look = worthwhile and source in self._rectified
+        self._blocks.append((source.start, source.stop, start, varying, stride, look))
+
+    def _add_outer(self, rows: range, term: Term) -> None:
+        """With lanes, the shorter side is the cheaper to turn. Without, the longer fills a tile."""
+        (places, source), first = term, sum(part.size for part in self._trained)
         adjoints = self._signals + rows.start, self._signals + rows.stop
-        signals, first = (source.start, source.stop), sum(part.size for part in self._trained)
-        # With lanes, the shorter side is the cheaper to turn. Without, the longer fills the tiles.
-        by_row = len(rows) > len(source) if self.lanes > 1 else len(rows) < min(len(source), TILE)
+        signals, lone = (source.start, source.stop), self.lanes == 1
+        by_row = len(rows) < min(len(source), TILE) if lone else len(rows) > len(source)
         stretches = (*adjoints, *signals) if by_row else (*signals, *adjoints)
         self._outers.append((*stretches, first // QUAD))
-        multiple = QUAD if self.lanes > 1 else TILE
-        self._trained.append(as_columns(places.T if by_row else places, multiple))
-        return np.arange(0)
+        self._trained.append(as_columns(places.T if by_row else places, TILE if lone else QUAD))

@@ -8,7 +8,6 @@ import numpy as np
 
 from plrnn_widgets.checks import Floats, real_array
 from plrnn_widgets.models.base import Model
-from plrnn_widgets.models.form import Form
 
 Frozen = str | Iterable[str] | Mapping[str, Any]
 
@@ -34,10 +33,6 @@ class Packing:
             name: vector[..., part].reshape(vector.shape[:-1] + shape)
             for name, (part, shape) in self._parts.items()
         }
-
-    def form(self, named: Mapping[str, Any]) -> Form:
-        form = self.model.lower(named)
-        return form.held_at(named["s"]) if "s" in named else form
 
     def rebuilt(self, vector: Floats) -> Model:
         return self.model.replace(self.named(vector))

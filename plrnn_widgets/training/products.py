@@ -29,6 +29,8 @@ from plrnn_widgets.training.sums import (
 
 OVERHANG = TILE  # the spare rows that a last tile needs
 
+_FEW_QUADS = 4  # columns this short are not worth a look for silent rows
+
 
 def as_panels(matrix: NDArray[Any], height: int) -> NDArray[Any]:
     """In the order (tile, column, row), filled up with zeros."""
@@ -162,7 +164,7 @@ def add_outers(
                         for below in range(QUAD):
                             flat[sample * QUAD + below] = numbers[corner + below * lanes + lane]
                         sample += 1
-            heard = choose(frames, first, last, count if quads > 4 else 0, stride, chosen)
+            heard = choose(frames, first, last, count if quads > _FEW_QUADS else 0, stride, chosen)
             for j in range(0, heard, TILE // QUAD):
                 picks, sample = picks_from(chosen, j, matrices), 0
                 for quad in range(quads):

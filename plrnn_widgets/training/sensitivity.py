@@ -94,11 +94,10 @@ def _resolvent(cycle: Linearised, jacobians: list[Floats]) -> Floats:
     """(I − J_k ⋯ J₁)⁻¹. Only a large one can hide a multiplier of 1, which costs more to find."""
     monodromy = functools.reduce(lambda product, jacobian: jacobian @ product, jacobians)
     with contextlib.suppress(np.linalg.LinAlgError):
-        resolvent = np.linalg.inv(np.eye(len(monodromy)) - monodromy)
+        resolvent: Any = np.linalg.inv(np.eye(len(monodromy)) - monodromy)
         modest = np.abs(resolvent).max() < _MODEST_RESOLVENT
-        if np.isfinite(cycle.points).all() and (
-            modest or np.abs(cycle.multipliers - 1).min() >= 1e-13
-        ):
+        finite = np.isfinite(cycle.points).all()
+        if finite and (modest or np.abs(cycle.multipliers - 1).min() >= 1e-13):
             return resolvent
     raise ValueError(f"expected a cycle with no multiplier of 1, got {cycle!r}, which has one")
 

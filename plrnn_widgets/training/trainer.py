@@ -169,7 +169,7 @@ class Trainer:
     def _strength(self, vector: Floats) -> float:
         if self.settings.teacher_forcing != "bound":
             return self.settings.teacher_forcing
-        form = self._packing.form(self._packing.named(vector))
+        form = self._packing.model.form_with(self._packing.named(vector))
         return contracting_strength(form, self.settings.forcing_interval, _CONTRACTION)
 
     def _valid(self, vector: Floats) -> Floats:

@@ -141,3 +141,13 @@ def test_long_orbits_of_more_units_than_lanes(model, work, monkeypatch):
 
 def test_no_steps_depend_on_nothing():
     assert not orbit_sensitivity(pw.PLRNN.random(3), [1, 2, 3], 0)["W"].any()
+
+
+@pytest.mark.parametrize("n_relu", [0, 1, 3])
+def test_the_same_shapes_with_another_number_of_relus(n_relu):
+    orbit_sensitivity(pw.AlmostLinearRNN.random(3, 2), [0, 0, 0], 1)
+    model, start = pw.AlmostLinearRNN.random(3, n_relu), [-1, 1, -1]
+    sensitivity = orbit_sensitivity(model, start, 4)
+    for address in model.addresses():
+        expected = differences(model, address, lambda m: m.orbit(start, 4)[-1])
+        np.testing.assert_allclose(sensitivity[address], expected, atol=1e-7)
