@@ -100,6 +100,11 @@ def with_solves(function, *arguments):
     return job
 
 
+def is_complete(s, solves):
+    """Whether we went through all the patterns for a fixed point."""
+    return s.model.piecewise_linear and not solves
+
+
 def search(formula, complete_periods, solves):
     """The work of our cycle search, by the plain versions of that search."""
     for period in complete_periods:
@@ -129,7 +134,7 @@ def plain_table(s, result):
     for formula, count in zip(maps, getattr(ours, "table", ours).counts, strict=True):
         rests = distinct(at_rest([formula], draw(200, s.model.size), patience(count)), 1e-4)
         points.append([z for z in rests if np.abs(multipliers([formula], z)).max() < 1])
-    search(maps[0], [], solves)
+    search(maps[0], [1, 1] * is_complete(s, solves), solves)
     return points, [
         at_rest([other], np.array(own), patience(own))
         for own, other in zip(points, maps[::-1], strict=True)
@@ -155,7 +160,7 @@ def plain_steps(s, result):
     (ours, solves), (first, second), size = result, maps_of(s), s.model.size
     z, images = draw(200 + (2**size if size <= 8 else 2), size), []
     every = 10**7 // max(system_of(s).model.stepper.cost, 500) // len(z)
-    search(second, [], solves)
+    search(second, [1] * is_complete(s, solves), solves)
     for depth in range(10_000):
         if depth <= every or depth & (depth - 1) == 0:
             images.append(z)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from plrnn_widgets.checks import Floats
 from plrnn_widgets.echo.systems import SwitchedSystem
 from plrnn_widgets.echo.words import Symbols
-from plrnn_widgets.jit import kernel
+from plrnn_widgets.jit import kernel, subroutine
 from plrnn_widgets.models.panels import Panels, step_panels
 from plrnn_widgets.models.stepping import Wiring, step_block
 from plrnn_widgets.models.tiles import LANES
@@ -134,10 +134,8 @@ def advance_network(
     edges = np.empty(room + 1, np.uint64)
     for first in range(start, stop, room):
         last = min(first + room, stop)
-        width, own = (
-            last - first,
-            slice(max(first // 2, first - watched), max(last // 2, last - watched)),
-        )
+        width = last - first
+        own = slice(max(first // 2, first - watched), max(last // 2, last - watched))
         part = Orbits(
             orbits.cells[own],
             orbits.states[own],
@@ -185,7 +183,7 @@ def advance_network(
         _store(part, space, shadows)
 
 
-@kernel(_nrt=False)
+@subroutine
 def _find_runs(orbits: Orbits, cells: Counts, edges: Counts, held: Counts) -> int:
     """Group neighbouring lanes of one cell, so that an input is written only when it changes."""
     runs, watched = 0, len(orbits.growth)

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from plrnn_widgets.checks import Floats
-from plrnn_widgets.echo.attractors import AttractorTable, attractor_table
+from plrnn_widgets.echo.attractors import STARTS, AttractorTable, attractor_table
 from plrnn_widgets.echo.drive import Drive
-from plrnn_widgets.echo.periodic import prepare
+from plrnn_widgets.echo.periodic import map_and_starts
 from plrnn_widgets.echo.systems import SwitchedSystem, require_system
 from plrnn_widgets.results import Result
 
@@ -52,7 +52,7 @@ class AssumptionCheck(Result):
 
 
 def check_assumption(
-    system: SwitchedSystem, starts: Any = 200, box: Any = None, *, seed: int = 0
+    system: SwitchedSystem, starts: Any = STARTS, box: Any = None, *, seed: int = 0
 ) -> AssumptionCheck:
     """Test the four conditions under which Theorems 2.3 and 2.4 hold.
 
@@ -86,7 +86,7 @@ def check_assumption(
 def _roughness(system: SwitchedSystem, symbol: int, seed: int) -> str:
     """How a map fails condition (i), or nothing."""
     drive = Drive.of_system(system, np.array([symbol], np.int32))
-    period_map, points = prepare(drive, _SAMPLES, system.box, seed, 1)
+    period_map, points = map_and_starts(drive, _SAMPLES, system.box, seed, 1)
     if system.model is not None and not system.model.piecewise_linear:
         # A tanh network is analytic, so it is singular everywhere or almost nowhere.
         singular = _singular(system.model.jacobian(np.zeros(system.size)), 1e-14) and all(

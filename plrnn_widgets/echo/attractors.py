@@ -9,7 +9,13 @@ import numpy as np
 from plrnn_widgets.checks import Floats, Integers, frozen, whole_number
 from plrnn_widgets.echo.drive import Drive
 from plrnn_widgets.echo.period_map import UNEXPLAINED
-from plrnn_widgets.echo.periodic import in_order, prepare, search_cycles
+from plrnn_widgets.echo.periodic import (
+    BUDGET,
+    LONGEST_PERIOD,
+    in_order,
+    map_and_starts,
+    search_cycles,
+)
 from plrnn_widgets.echo.starts import fill_cube
 from plrnn_widgets.echo.systems import SwitchedSystem, require_system
 from plrnn_widgets.echo.words import read_symbols, runs
@@ -18,6 +24,7 @@ from plrnn_widgets.results import Result
 if TYPE_CHECKING:
     import pandas as pd
 
+STARTS = 200
 _MARGIN = 1e-4  # how far inside a basin an attractor must lie, in units of the scale
 _NEIGHBOURS = 8
 
@@ -27,16 +34,16 @@ class FixedPointBasins:
 
     def __init__(self, system: SwitchedSystem, symbol: int, starts: Any, seed: int) -> None:
         drive = Drive.of_system(system, np.array([symbol], np.int32))
-        self.map, states = prepare(drive, starts, system.box, seed, 64)
+        self.map, states = map_and_starts(drive, starts, system.box, seed, LONGEST_PERIOD)
         self.share = float(np.mean(self.of(states) != UNEXPLAINED))
-        search_cycles(self.map, 1, 0.25, seed)
+        search_cycles(self.map, 1, BUDGET, seed)
         self.map.orbits = sorted(in_order(self.map), key=lambda orbit: orbit.period > 1)
 
     def of(self, states: Floats) -> Integers:
         """The number of the fixed point that each state reaches, or −1."""
         labels = self.map.explain(states)[0]
-        numbers = np.array([orbit.period == 1 for orbit in self.map.orbits] + [False])
-        return np.where(numbers, numbers.cumsum() - 1, UNEXPLAINED)[labels]
+        fixed = np.array([orbit.period == 1 for orbit in self.map.orbits] + [False])
+        return np.where(fixed, fixed.cumsum() - 1, UNEXPLAINED)[labels]
 
     @property
     def points(self) -> Floats:
@@ -130,7 +137,7 @@ class AttractorTable(Result):
 
 
 def attractor_table(
-    system: SwitchedSystem, starts: Any = 200, box: Any = None, *, seed: int = 0
+    system: SwitchedSystem, starts: Any = STARTS, box: Any = None, *, seed: int = 0
 ) -> AttractorTable:
     """The stable fixed points of each map, and the table P(i, j, k) of Assumption 2.1(iv).
 

@@ -18,6 +18,7 @@ from plrnn_widgets.parallel import checkpoint, slices, spread
 
 _WORK_PER_BLOCK = 80_000_000  # multiplications
 _SMALLEST_SHARE = 4_000_000  # that is worth handing to a thread
+_LONGEST_TRAIL = 4_000_000  # numbers
 _CALL_COST = 10_000  # of a plain function
 _ACTIVATION_COST = 8
 
@@ -83,14 +84,16 @@ class Drive:
         return dataclasses.replace(self, symbols=np.tile(symbols, (1, times)))
 
     def windows(self, start: int, stop: int, orbits: int) -> Iterator[slice]:
-        """Cut a span of time into windows that take a few milliseconds, and little memory."""
-        length = max(1, min(_WORK_PER_BLOCK // (self.cost * max(orbits, 2 * LANES)), 4096))
+        """Cut a span of time into windows whose blocks take a few milliseconds."""
+        together = orbits if self.networks is None else min(orbits, self.networks.room)
+        length = _WORK_PER_BLOCK // (self.cost * max(together, 2 * LANES))
+        length = max(1, min(length, _LONGEST_TRAIL // (max(orbits, 1) * self.size), 4096))
         for first in range(start, stop, length):
             checkpoint()
             yield slice(first, min(first + length, stop))
 
     def advance(self, window: slice, scale: Floats, orbits: Orbits) -> None:
-        """Move `orbits` through one window, in place."""
+        """Move `orbits` through one window, in place. Only their shadows read the `scale`."""
         if self.symbols is None:
             values = self.values[:, window].copy()
             symbols = np.arange(values.shape[1], dtype=np.int32)[None]

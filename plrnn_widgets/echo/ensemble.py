@@ -17,7 +17,8 @@ from plrnn_widgets.echo.linkage import link, narrowest
 MERGED = 1e-6  # orbits this close are one from then on
 ESCAPED = 1e6  # an orbit that ends this far out has diverged,
 _OUTGROWN = 1e3  # if that is also so many times farther than any start
-NEUTRAL = 1e-5  # exponents this small cannot be told from zero
+OVERFLOWING = 1e150  # before the end, only an orbit this far out is given up
+LEAST_EXPONENT = 1e-5  # smaller ones cannot be told from zero
 CONTRACTED = np.log(1e-3)  # how much each of several responses must shrink its surroundings
 _CLOSING = 0.1  # responses whose gap has fallen by this factor are about to merge
 _FEW_STARTS = 16  # so few starts are taken to be chosen, not to be a sample
@@ -48,7 +49,10 @@ class Verdict(enum.IntEnum):
 
 @dataclasses.dataclass
 class Ensemble:
-    """The starts of all cells, numbered in a row. Only the first of merged orbits lives on."""
+    """The starts of all cells, numbered in a row. Only the first of merged orbits lives on.
+
+    `earlier` holds the live ids and their states at a few times in the third quarter of the run.
+    """
 
     scale: Floats  # (cells, size)
     bounds: Floats  # (cells,) how far out an orbit counts as diverged
@@ -72,8 +76,11 @@ class Ensemble:
         with np.errstate(over="ignore"):
             farthest = (np.abs(starts).max(axis=1, initial=0) / scale).max(axis=1)
             bounds = np.maximum(ESCAPED, _OUTGROWN * farthest)
-        live = ids, ids // max(starts.shape[1], 1), states
-        return cls(scale, bounds, *live, ids.copy(), zeros, np.zeros(len(ids)), zeros.copy())
+        return cls(
+            scale, bounds, ids, cells=ids // max(starts.shape[1], 1), states=states,
+            leaders=ids.copy(), merged_at=zeros, growth=np.zeros(len(ids)),
+            watched_for=zeros.copy(),
+        )  # fmt: skip
 
     @property
     def per_cell(self) -> int:
@@ -157,11 +164,12 @@ class Ensemble:
         exponents, several = self.exponents, self.count() > 1
         members = np.bincount(self.places + 1, minlength=len(self.ids) + 1)[1:]
         weak = self.count((self.growth[self.ids] > CONTRACTED) & ~np.isnan(exponents)) > 0
+        closing = (several & ~weak).any() and self._closing()  # costly, so only if it matters
         faults = {
             Verdict.UNDERSAMPLED: undersampled(self.count(members == 1), self.per_cell),
-            Verdict.TRANSIENT: several & (weak | ((several & ~weak).any() and self._closing())),
-            Verdict.NEUTRAL: self.count(exponents > -NEUTRAL) > 0,
-            Verdict.CHAOTIC: self.count(exponents > NEUTRAL) > 0,
+            Verdict.TRANSIENT: several & (weak | closing),
+            Verdict.NEUTRAL: self.count(exponents > -LEAST_EXPONENT) > 0,
+            Verdict.CHAOTIC: self.count(exponents > LEAST_EXPONENT) > 0,
             Verdict.DIVERGED: (self.leaders < 0).reshape(len(self.scale), -1).any(axis=1),
         }
         return np.max([fault * verdict for verdict, fault in faults.items()], 0).astype(np.int8)
@@ -214,7 +222,7 @@ def follow(
             if on_trail:
                 on_trail(window, trail)
         if now or on_look:
-            ensemble.merge(now, ESCAPED if now == end else 1e150)
+            ensemble.merge(now, ESCAPED if now == end else OVERFLOWING)
         if now in remembered:
             ensemble.earlier.append((ensemble.ids, ensemble.states.copy()))
         if on_look:

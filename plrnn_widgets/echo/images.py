@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats, Integers, frozen, real_array, whole_number, within_memory
-from plrnn_widgets.echo.attractors import FixedPointBasins
+from plrnn_widgets.echo.attractors import STARTS, FixedPointBasins
 from plrnn_widgets.echo.drive import Drive
-from plrnn_widgets.echo.ensemble import Ensemble, follow, looks
+from plrnn_widgets.echo.ensemble import OVERFLOWING, Ensemble, follow, looks
 from plrnn_widgets.echo.index import read_drive
 from plrnn_widgets.echo.period_map import UNEXPLAINED
 from plrnn_widgets.echo.starts import in_box, place_starts
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _BATCH = 500  # states whose basins are found together
+_ARRIVED = 1e-4  # this close to where it ends, in units of the scale, an orbit is not followed
 _SEARCH_WORK = 10_000_000  # states × multiplications a step, in a search for a second attractor
 
 
@@ -55,7 +56,7 @@ def pullback_images(
     system: SwitchedSystem | Model,
     past: Any,
     depths: Any = None,
-    starts: Any = 200,
+    starts: Any = STARTS,
     box: Any = None,
     *,
     seed: int = 0,
@@ -85,7 +86,7 @@ def steps_to_one_basin(
     system: SwitchedSystem,
     symbol: int,
     into: int,
-    starts: Any = 200,
+    starts: Any = STARTS,
     box: Any = None,
     *,
     max_steps: int = 10_000,
@@ -113,7 +114,7 @@ def steps_to_one_basin(
     step = Drive.of_system(system, np.array([symbol], np.int32))
     run = step.repeated(max_steps)
     states = _state_space(run, starts, system.box, seed)
-    basins = FixedPointBasins(system, into, 200, seed)
+    basins = FixedPointBasins(system, into, STARTS, seed)
     scale = basins.map.scale[None]
     ends = follow(run, Ensemble.of(states[None], scale), looks(max_steps))
     if (ends.leaders < 0).any() or (target := basins.of(ends.states[:1])[0]) == UNEXPLAINED:
@@ -158,10 +159,10 @@ def _approach(
             count = min(1 + _BATCH // len(ensemble.ids), 64, max_steps - depth)
             images = step.repeated(count).orbits(ensemble.states)
             yield depth, images[:-1]
-            if cdist(images[-2] / ends.scale, goals, "chebyshev").min(axis=1).max() < 1e-4:
+            if cdist(images[-2] / ends.scale, goals, "chebyshev").min(axis=1).max() < _ARRIVED:
                 return
             depth, ensemble.states = depth + count, images[-1].copy()
-            ensemble.merge(depth, 1e150)
+            ensemble.merge(depth, OVERFLOWING)
             advance(count)
 
 

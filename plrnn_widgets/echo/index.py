@@ -160,9 +160,8 @@ def read_drive(system: Any, inputs: Any, box: Any) -> tuple[Drive, Floats | None
     """Validate a system with symbols, or a model with a series, and the box of either."""
     if not isinstance(system, Model):
         system = require_system(system, box)
-        return Drive.of_system(
-            system, read_symbols("symbols", inputs, system.n_symbols)
-        ), system.box
+        symbols = read_symbols("symbols", inputs, system.n_symbols)
+        return Drive.of_system(system, symbols), system.box
     if inputs is None or not 0 < np.size(inputs) <= MAX_STEPS * max(system.n_inputs, 1):
         given = "None" if inputs is None else f"shape {np.shape(inputs)}"
         raise ValueError(f"inputs must be a series of 1 to {MAX_STEPS:,} steps, got {given}")

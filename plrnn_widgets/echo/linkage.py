@@ -3,7 +3,7 @@
 import numpy as np
 
 from plrnn_widgets.checks import Floats, Integers
-from plrnn_widgets.jit import kernel
+from plrnn_widgets.jit import kernel, subroutine
 
 
 @kernel
@@ -77,7 +77,7 @@ def narrowest(states: Floats, cells: Integers, scale: Floats) -> Floats:
     return gaps
 
 
-@kernel(_nrt=False, forceinline=True)
+@subroutine(forceinline=True)
 def _distance(states: Floats, i: int, j: int, scale: Floats, cell: int, enough: float) -> float:
     """The distance between two orbits, or infinity as soon as it is beyond `enough`."""
     square = 0.0

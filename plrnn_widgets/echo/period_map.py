@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.echo.drive import Drive
-from plrnn_widgets.echo.ensemble import MERGED, NEUTRAL, Ensemble, Verdict, follow, looks
+from plrnn_widgets.echo.ensemble import LEAST_EXPONENT, MERGED, Ensemble, Verdict, follow, looks
 
 UNEXPLAINED = -1
 
@@ -33,12 +33,16 @@ class PeriodicOrbit(NamedTuple):
 
 @dataclasses.dataclass
 class PeriodMap:
-    """The map that applies a word once, and the attracting orbits found so far."""
+    """The map that applies a word once, and the attracting orbits found so far.
+
+    `_solutions` keeps the points that Newton's method has found, with their Jacobians, by period.
+    """
 
     drive: Drive
     scale: Floats  # (size,)
     max_period: int
     orbits: list[PeriodicOrbit] = dataclasses.field(default_factory=list)
+    _solutions: dict[int, list[tuple[Floats, Floats]]] = dataclasses.field(default_factory=dict)
 
     def explain(self, starts: Floats) -> tuple[Integers, Verdict]:
         """The orbit that each start reaches, and why some reach none."""
@@ -52,7 +56,7 @@ class PeriodMap:
                 drive, Ensemble.of(states[None], self.scale[None]), looks(drive.steps)
             )
             diverged |= bool((ensemble.leaders < 0).any())
-            separating = bool((ensemble.exponents > 100 * NEUTRAL).any())
+            separating = bool((ensemble.exponents > 100 * LEAST_EXPONENT).any())
             hopeful = (ensemble.exponents < 0) | (not separating)
             found = np.full(len(hopeful), UNEXPLAINED)
             found[hopeful] = self._identify(ensemble.states[hopeful], eager=not separating)
@@ -96,34 +100,46 @@ class PeriodMap:
         return found
 
     def _closest_returns(self, states: Floats) -> tuple[Integers, Floats, Floats]:
-        """Each state's first return that no later one clearly beats, its gap, and a late image."""
-        periods, gaps, images = np.ones(len(states), np.intp), np.full(len(states), np.inf), states
+        """Each state's first return that no later one clearly beats, its gap, and a late image.
+
+        A state is followed until it has returned or come to rest.
+        """
+        periods, gaps = np.ones(len(states), np.intp), np.full(len(states), np.inf)
+        images, rows = states.copy(), np.arange(len(states))
         for period in range(1, self.max_period + 1):
-            if (gaps < MERGED).all():
+            if not len(rows):
                 break
-            images = self.drive.image(images)
-            distances = self._length(images - states)
-            better = (distances < gaps / 2) & (gaps >= MERGED)
-            periods[better], gaps[better] = period, distances[better]
+            before = images[rows]
+            images[rows] = after = self.drive.image(before)
+            distances = self._length(after - states[rows])
+            better = distances < gaps[rows] / 2
+            periods[rows[better]], gaps[rows[better]] = period, distances[better]
+            rows = rows[(gaps[rows] >= MERGED) & ~(self._length(after - before) < MERGED)]
         return periods, gaps, images
 
     def _solve(self, state: Floats, period: int, others: Floats) -> tuple[int, Integers]:
         """The attracting orbit whose linear part governs `state`, and which `others` it governs."""
         drive, nothing = self.drive.repeated(period), (UNEXPLAINED, np.zeros(0, np.intp))
-        if (solution := self._newton(drive, state)) is None:
+        known = self._solutions.setdefault(period, [])
+        solution = min(known, key=lambda each: float(self._length(each[0] - state)), default=None)
+        if solution is None or not len(self._followers(drive, *solution, state[None])):
+            solution = self._newton(drive, state)
+            if solution is None or not self._governed(drive, *solution, state[None])[0]:
+                return nothing
+            known.append(solution)
+        if (number := self._add(period, *solution)) == UNEXPLAINED:
             return nothing
-        point, jacobian = solution
-        if not self._governed(drive, point, jacobian, state[None])[0]:
-            return nothing
-        if (number := self._add(point, period, jacobian)) == UNEXPLAINED:
-            return nothing
-        # Newton's method with this one Jacobian serves all the states in the same linear part.
-        rows = np.flatnonzero(self._governed(drive, point, jacobian, others))
-        guesses = others[rows]
+        return number, self._followers(drive, *solution, others)
+
+    def _followers(self, drive: Drive, point: Floats, jacobian: Floats, states: Floats) -> Integers:
+        """The states in the linear part of a fixed point, by Newton's method with its Jacobian."""
+        rows = np.flatnonzero(self._governed(drive, point, jacobian, states))
+        guesses = states[rows]
         for _ in range(_ITERATIONS):
-            if (far := ~(self._length(guesses - point) < _ON_ORBIT)).any():
-                guesses[far] += self._move(jacobian, drive.image(guesses[far]) - guesses[far])
-        return number, rows[self._length(guesses - point) < _ON_ORBIT]
+            if not (far := ~(self._length(guesses - point) < _ON_ORBIT)).any():
+                break
+            guesses[far] += self._move(jacobian, drive.image(guesses[far]) - guesses[far])
+        return rows[self._length(guesses - point) < _ON_ORBIT]
 
     def _newton(self, drive: Drive, point: Floats) -> tuple[Floats, Floats] | None:
         """A fixed point of the drive with its Jacobian."""
@@ -155,7 +171,7 @@ class PeriodMap:
         error = self._length(following - predicted) / self._length(following - states)
         return (error <= 0.1) | (self._length(states - point) <= MERGED)
 
-    def _add(self, point: Floats, period: int, jacobian: Floats) -> int:
+    def _add(self, period: int, point: Floats, jacobian: Floats) -> int:
         if (known := int(self.numbers(point[None])[0])) != UNEXPLAINED:
             return known
         points = [point]
@@ -166,7 +182,7 @@ class PeriodMap:
                 break
             points.append(image)
         multipliers = np.linalg.eigvals(jacobian).astype(complex)
-        if np.abs(multipliers).max() > 1 - NEUTRAL / 10:
+        if np.abs(multipliers).max() > 1 - LEAST_EXPONENT / 10:
             return UNEXPLAINED
         self.orbits.append(
             PeriodicOrbit(np.array(points), multipliers[np.argsort(-np.abs(multipliers))])
@@ -183,4 +199,5 @@ class PeriodMap:
 
     def _length(self, vectors: Floats) -> Floats:
         with np.errstate(all="ignore"):
-            return np.asarray(np.sqrt(np.square(vectors / self.scale).sum(axis=-1)))
+            scaled = vectors / self.scale
+            return np.asarray(np.sqrt(np.einsum("...i,...i", scaled, scaled)))

@@ -10,7 +10,7 @@ from plrnn_widgets.echo.drive import Drive
 from plrnn_widgets.echo.ensemble import Verdict, order_of, undersampled
 from plrnn_widgets.echo.index import read_drive
 from plrnn_widgets.echo.period_map import UNEXPLAINED, PeriodicOrbit, PeriodMap
-from plrnn_widgets.echo.starts import place_starts
+from plrnn_widgets.echo.starts import PROBE_STEPS, place_starts
 from plrnn_widgets.echo.systems import SwitchedSystem
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.results import Result, counted
@@ -19,7 +19,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MAX_WORD = 100_000
+LONGEST_PERIOD, BUDGET = 64, 0.25  # by default
 _SEARCHED_STEPS = 400  # the longest cycle that the cycle search is asked for
+_SEARCHED_ENTRIES = 10_000_000  # and the most numbers in that cycle's Jacobians
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -62,9 +64,9 @@ def periodic_echo_index(
     starts: Any = 100,
     box: Any = None,
     *,
-    max_period: int = 64,
+    max_period: int = LONGEST_PERIOD,
     seed: int = 0,
-    budget: float = 0.25,
+    budget: float = BUDGET,
 ) -> PeriodicEchoIndex:
     """The number of stable responses to `word` repeated for ever.
 
@@ -80,7 +82,7 @@ def periodic_echo_index(
     drive, box = read_drive(system, word, box)
     whole_number("the length of the word", drive.steps, 1, MAX_WORD)
     max_period = whole_number("max_period", max_period, 1, 1000)
-    period_map, states = prepare(drive, starts, box, seed, max_period)
+    period_map, states = map_and_starts(drive, starts, box, seed, max_period)
     labels, verdict = period_map.explain(states)
     members = np.bincount(labels[labels != UNEXPLAINED], minlength=len(period_map.orbits))
     period_map.orbits = [
@@ -99,11 +101,11 @@ def periodic_echo_index(
     return PeriodicEchoIndex(index, reason, orbits, drive.steps, complete_up_to)
 
 
-def prepare(
+def map_and_starts(
     drive: Drive, starts: Any, box: Floats | None, seed: int, max_period: int
 ) -> tuple[PeriodMap, Floats]:
     """The period map of a word, and the starts from which to explore it."""
-    ensemble = place_starts(drive.repeated(-(-512 // drive.steps)), starts, box, seed)
+    ensemble = place_starts(drive.repeated(-(-PROBE_STEPS // drive.steps)), starts, box, seed)
     return PeriodMap(drive, ensemble.scale[0], max_period), ensemble.states
 
 
@@ -113,7 +115,7 @@ def search_cycles(period_map: PeriodMap, max_period: int, budget: float, seed: i
     words = min(max_period, max(4, 16 // steps), _SEARCHED_STEPS // steps)
     if drive.model is None or not drive.model.piecewise_linear or not words:
         return 0
-    if words * steps * drive.size**2 > 1e7:
+    if words * steps * drive.size**2 > _SEARCHED_ENTRIES:
         return 0
     from plrnn_widgets.dynamics.cycles import find_cycles
 

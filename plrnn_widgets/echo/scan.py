@@ -194,13 +194,14 @@ def _batches(
         if name in by_cell:
             np.moveaxis(by_cell[name], 0, -1)[entry] = values
         else:
-            for extreme in values.min(), values.max():
+            for extreme in values.min(), values.max():  # the model refuses what it cannot be
                 system.replace({address: extreme})
             of_model[address] = values
     limits = [by_cell[name] for name in experiment.shift.parameters]
     possible = np.asarray((limits[0] <= limits[1]).all(axis=1))
-    if len({address[3:] for address in settings}) > 1 or not possible.any():
-        possible[:] = True  # not min_repeats[i] against max_repeats[i], so crossing is an error
+    one_symbols_limits = len({address.replace("max_", "min_") for address in settings}) == 1
+    if not (one_symbols_limits and possible.any()):
+        possible[:] = True  # so that crossed limits are an error
     check_limits(*(limit[possible] for limit in limits))
     inputs = np.zeros((count, system.n_symbols, 0))
     if not system.functions:

@@ -9,8 +9,8 @@ from plrnn_widgets.echo.drive import Drive
 from plrnn_widgets.echo.ensemble import CONTRACTED, Ensemble, follow, looks
 
 MAX_STARTS = 10_000
+PROBE_STEPS = 512
 _PROBES = 16
-_PROBE_STEPS = 512
 
 
 def place_starts(drive: Drive, starts: Any, box: Floats | None, seed: int) -> Ensemble:
@@ -42,7 +42,7 @@ def fill_cube(count: int, size: int, seed: int) -> Floats:
 
 def in_box(fractions: Floats, box: Floats | None, scale: Floats) -> Floats:
     """Points of the unit cube, moved into each cell's box, which is ±scale by default."""
-    low, high = (-scale, scale) if box is None else (box.T[k] + 0 * scale for k in (0, 1))
+    low, high = (-scale, scale) if box is None else np.broadcast_arrays(*box.T, scale)[:2]
     return low[:, None] + fractions * (high - low)[:, None]
 
 
@@ -91,7 +91,7 @@ def _distant_responses(drive: Drive, reach: Floats) -> Floats:
     """How far out probes come to rest that start at up to 256 times the reach."""
     directions = 2 * fill_cube(_PROBES, drive.size, 0) - 1
     probes = reach[:, None] * (directions * np.geomspace(8, 256, _PROBES)[:, None])
-    ensemble = follow(drive, Ensemble.of(probes, reach), looks(min(drive.steps, _PROBE_STEPS)))
+    ensemble = follow(drive, Ensemble.of(probes, reach), looks(min(drive.steps, PROBE_STEPS)))
     at_rest = ensemble.growth[ensemble.ids] < CONTRACTED
     farthest = np.zeros_like(reach)
     np.maximum.at(farthest, ensemble.cells[at_rest], np.abs(ensemble.states[at_rest]))
