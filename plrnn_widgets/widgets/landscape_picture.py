@@ -94,12 +94,9 @@ def preview_keys(steps: int | None) -> list[Key]:
 
 
 def _levels(loss: Floats, typical: float) -> Floats:
-    """The losses in the legend: powers of ten, or finer steps if these would show one colour."""
-    logs = np.log10(loss.clip(1e-300, _EXPLOSION * typical))
-    if 1e-9 < np.ptp(logs) < 0.5:
-        return np.logspace(*padded_range(logs), 4)
+    """The losses in the legend: each power of ten, or four in a narrower range."""
     low, high = np.log10(loss_range(loss, typical, DECADES))
-    return 10 ** np.arange(low, high + 0.5)
+    return np.logspace(low, high, round(high - low) + 1 if high - low > 0.9 else 4)
 
 
 def _bands(loss: Floats, levels: Floats, typical: float) -> NDArray[np.int64]:
@@ -119,9 +116,15 @@ def _keys(levels: Floats) -> list[Key]:
 
 
 def loss_range(loss: Floats, typical: float, decades: int) -> Range:
-    """Whole powers of ten, from the lowest loss to a few times `typical`: the rest is cliff."""
+    """Whole powers of ten, from the lowest loss to a few times `typical`: the rest is cliff.
+
+    Nearly equal losses get a range of their own width, or they would all look the same.
+    """
     finite = loss[(loss > 0) & (loss < _EXPLOSION * typical)]
     least, most = np.log10([finite.min(), finite.max()] if finite.size else [typical] * 2)
+    if 1e-9 < most - least < 0.5:
+        low, high = padded_range([least, most])
+        return 10**low, 10**high
     high = min(np.ceil(most), max(np.ceil(np.log10(typical) + 0.5), np.ceil(least) + 2))
     return 10 ** np.clip(np.floor(least), high - decades, high - 1), 10**high
 

@@ -214,7 +214,8 @@ class LossLandscape(ScanView):
 
         def draw(found: tuple[list[Landscape], int | None]) -> None:
             cuts, steps = found
-            low, high = loss_range(cuts[-1].loss, self._typical * 100, DECADES + 2)
+            losses = np.concatenate([cut.loss for cut in cuts])
+            low, high = loss_range(losses, self._typical * 100, DECADES + 2)
             lines = [
                 np.column_stack([c.x, np.clip(c.loss[0], low / 1e3, high * 1e3)]) for c in cuts
             ]
@@ -222,7 +223,7 @@ class LossLandscape(ScanView):
             self.section_plot.set_view(across[1:], (low, high))
             self._unforced.show(lines[:-1])
             self.section.show(lines[-1:])
-            self.section_plot.set_notice("The loss explodes" * bool(cuts[-1].loss.min() > high))
+            self.section_plot.set_notice("The loss explodes" * bool(losses.min() > high))
             self._here.show([[[x, low], [x, high]]])
             keys = [Key("α = 0", GREY, "―"), Key(f"α = {alpha:g}", INK, "―")]
             self.section_plot.set_legend([*keys[-len(cuts) :], *preview_keys(steps)])

@@ -28,3 +28,17 @@ def test_the_plane_and_the_diagram_follow_each_other(lab):
     lab.settle()
     assert "'L'" in lab.python("print(plane.result.names)")
     assert not lab.problems()
+
+
+def test_a_notice_lies_in_its_plot_and_lets_the_mouse_through(lab):
+    lab.open(
+        "import plrnn_widgets as pw\n"
+        "diagram = pw.BifurcationDiagram(pw.SkewTentMap(-3, 3, 1), 'h', 1, 2)\n"
+        "diagram"
+    )
+    view = lab.view("Bifurcation diagram")
+    x, y = lab.centre(view.get_by_text("Every start diverges"))
+    assert lab.spot(view, 0, 1)[1] < y < lab.spot(view, 0, 0)[1]
+    lab.click((x, y))
+    assert float(lab.python("print(diagram.live.model.h)")) == pytest.approx(1.5, abs=0.02)
+    assert not lab.problems()
