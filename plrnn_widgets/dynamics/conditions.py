@@ -80,7 +80,7 @@ class Conditions(ABC):
 
     @abstractmethod
     def _centre(self, where: Mask) -> Floats:
-        """Zero where two multipliers have the product 1."""
+        """Zero where a complex pair lies on the unit circle, and perhaps at no event."""
 
     @property
     @abstractmethod

@@ -39,6 +39,19 @@ class Growth(NamedTuple):
     edges: Integers  # rows (pixel, lead): the `fingerprint` of the regions visited there, or −1
     stride: int  # between the pixels that were tested inside a run
 
+    def only(self, pixels: Integers, width: int) -> "Growth":
+        """With just these of its pixels. Those of the others that they touch become edges."""
+        if len(pixels) == np.diff(self.runs).sum():
+            return self
+        pixels = np.sort(pixels)
+        starts = np.flatnonzero((np.diff(pixels, prepend=-2) > 1) | (pixels % width == 0))
+        ends = np.append(starts, len(pixels))[1:] - 1
+        beside = (pixels[:, None] + [-1, 1, -width, width]).ravel()
+        lost = np.setdiff1d(pixels_of(self.runs), pixels, assume_unique=True)
+        edges = np.vstack([self.edges, np.c_[lost, np.full(len(lost), -1)]])
+        runs = np.c_[pixels[starts], pixels[ends] + 1]
+        return Growth(runs, edges[np.isin(edges[:, 0], beside)], self.stride)
+
 
 def grow(
     bench: Bench, patterns: Patterns, folded: tuple[Bench, Patterns], period: int,

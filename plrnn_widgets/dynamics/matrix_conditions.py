@@ -1,7 +1,7 @@
 """The conditions of an itinerary of any form, from linear solves and eigenvalues."""
 
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.dynamics.conditions import Conditions, Mask, cell_corners, flushed
+from plrnn_widgets.dynamics.feedback import STABLE
 from plrnn_widgets.dynamics.normal_form import SLACK
 from plrnn_widgets.dynamics.pieces import Pieces
 from plrnn_widgets.dynamics.reduction import Reduction
@@ -64,7 +65,7 @@ class MatrixConditions(Conditions):
         return np.concatenate(values)
 
     def _centre(self, where: Mask) -> Floats:
-        return flushed(np.concatenate([*map(_nearest_product, self._blocks(where))]))
+        return flushed(np.concatenate([*map(_nearest_pair, self._blocks(where))]))
 
     def _unstable(self, where: Mask) -> Integers:
         return (np.abs(self.multipliers_at(where)) >= 1 - SLACK).sum(axis=-1)
@@ -106,33 +107,39 @@ class ReducedConditions(MatrixConditions):
         return self._small.unmet()
 
     def _rounds(self, rows: Integers) -> Floats:
-        return self._reduction.rounds(self._small._monomials[rows])
+        return self._reduction.feedback.rounds(self._weights[rows])
 
     @cached_property
-    def _doubtful(self) -> Mask:
-        return ~self._reduction.surely_stable(self._small._monomials).reshape(self.shape)
+    def _weights(self) -> Floats:
+        return self._reduction.weights(*self.values)
+
+    def _doubtful(self, where: Mask) -> Mask:
+        """For the marked values: where the cycle is not readily shown to be stable."""
+        return self._reduction.feedback.verdicts(self._weights[where.ravel()], 1) != STABLE
 
     def _flip_and_centre(self, where: Mask) -> tuple[Any, Any]:
         """Both are positive for a stable cycle. Zeros are sought only among true values."""
-        return super()._flip_and_centre(where) if self._doubtful[where].any() else (1.0, 1.0)
+        return super()._flip_and_centre(where) if self._doubtful(where).any() else (1.0, 1.0)
 
     def _unstable(self, where: Mask) -> Integers:
-        counts = np.zeros(self.shape, np.int64)
-        if (doubtful := where & self._doubtful).any():
+        counts, doubtful = np.zeros(self.shape, np.int64), np.array(where)
+        doubtful[where] = self._doubtful(where)
+        if doubtful.any():
             counts[doubtful] = super()._unstable(doubtful)
         return counts[where]
 
 
-def _nearest_product(rounds: Floats) -> Floats:
-    """The smallest |1 − λᵢλⱼ| of each matrix, with the sign of the product of them all."""
+def _nearest_pair(rounds: Floats) -> Floats:
+    """How close a pair of multipliers is to the unit circle. The sign turns as one crosses it.
+
+    Real ones of one sign pair up from the largest down, and the smaller stands for the pair. So
+    the value is continuous as a pair turns real, and a saddle with λᵢλⱼ = 1 is no zero.
+    """
     if rounds.shape[1] == 2:
         return 1 - rounds[:, 0, 0] * rounds[:, 1, 1] + rounds[:, 0, 1] * rounds[:, 1, 0]
-    multipliers, (first, second) = np.linalg.eigvals(rounds), _pairs(rounds.shape[1])
-    factors = 1 - multipliers[:, first] * multipliers[:, second]
-    signs = 1 - 2 * ((factors.real < 0).sum(axis=-1) % 2)
-    return signs * np.abs(factors).min(axis=-1, initial=1.0)
-
-
-@cache
-def _pairs(size: int) -> tuple[Any, ...]:
-    return np.triu_indices(size, 1)
+    multipliers = np.sort(np.linalg.eigvals(rounds), axis=1)
+    real = multipliers.imag == 0
+    below, above = real.cumsum(axis=1), real[:, ::-1].cumsum(axis=1)[:, ::-1]
+    second = np.where(multipliers.real < 0, below, above) % 2 == 0
+    gaps = np.where(real & second | (multipliers.imag > 0), 1 - np.abs(multipliers), 1.0)
+    return (1 - 2 * ((gaps < 0).sum(axis=1) % 2)) * np.abs(gaps).min(axis=1, initial=1.0)

@@ -69,7 +69,7 @@ def scan_words(family: Family, x: Floats, y: Floats, max_period: int, rows: slic
         if found <= capacity:
             break
         capacity = 2 * capacity
-    if maps[:, MU:].all():
+    if not np.count_nonzero(maps[:, MU:] == 0):
         return runs[:found]
     tiles = origin_attracts(maps).reshape(-1, -(-len(x) // TILE), TILE, TILE)
     attracts = tiles.swapaxes(1, 2).reshape(len(tiles) * TILE, -1)[: len(y[rows]), : len(x)]

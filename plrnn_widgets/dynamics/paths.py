@@ -34,7 +34,8 @@ SAME, BESIDE = 100, 1e6
 
 _SECONDS_PER_GRID = 0.02
 _MOST_BRACKETS = 256  # more than this come from rounding noise, and must not multiply
-_AROUND_GUESS = np.array([-3e-2, -1e-3, -1e-6, 1e-6, 1e-3, 3e-2])
+# Cuts on either side of a guess, in cells. Where values cost little, more of them save a round.
+_FEW_CUTS, _MANY_CUTS, _CHEAP = np.array([3e-2, 1e-3, 1e-6]), 0.3 ** np.arange(2, 19), 1e-5
 
 
 class Change(NamedTuple):
@@ -118,6 +119,8 @@ class Leg:
     def _survey(self, pieces: Pieces) -> tuple[Floats, Floats, Mask] | None:
         """Values, the functions there, and the cells in which the cycle may exist, if any."""
         values = self._grid(len(pieces.patterns))
+        if pieces.reduced:
+            values = np.union1d(values, _around_existence(pieces, values))
         for dips_left in 3, 2, 1, 0:
             grid = conditions(pieces, values)
             unmet = grid.unmet()
@@ -139,6 +142,8 @@ class Leg:
     ) -> tuple[Floats, Floats]:
         """The narrowest intervals in which a function changes sign while the cycle may exist."""
         parents, done = np.arange(len(values)), []
+        cheap = seconds_per_value(self.family, len(pieces.patterns)) < _CHEAP
+        offsets = np.outer([-1, 1], _MANY_CUTS if cheap else _FEW_CUTS).ravel()
         while True:
             cells = np.flatnonzero(possible)
             changed = (functions[cells] > 0) != (functions[cells + 1] > 0)
@@ -152,7 +157,7 @@ class Leg:
                 lows, highs = np.concatenate(done, axis=1)
                 return np.sort(lows), np.sort(highs)
             cells, changed = cells[kept[wide]], changed[kept[wide]]
-            cuts = _cuts(functions[cells], functions[cells + 1], changed, pieces.patterns)
+            cuts = _cuts(functions[cells], functions[cells + 1], changed, pieces.patterns, offsets)
             lows, highs = lows[wide, None], highs[wide, None]
             values = np.where(cuts == 1, highs, lows + cuts * (highs - lows)).ravel()
             parents = np.arange(len(values)) // cuts.shape[1]
@@ -179,6 +184,20 @@ def _around(cells: Mask) -> Mask:
     return np.convolve(cells, np.ones(4, bool))[1:-1]
 
 
+def _around_existence(pieces: Pieces, values: Floats) -> Floats:
+    """Two values just before the cycle may exist and two just after, found by zooming in.
+
+    Where solving is cheap, this spares the multipliers at values far from a short branch.
+    """
+    ends = values[:0]
+    for _ in range(3):
+        if not len(cells := np.flatnonzero(conditions(pieces, values).unmet() == 0)):
+            break
+        ends = values.take([cells[0] - 1, cells[0], cells[-1] + 1, cells[-1] + 2], mode="clip")
+        values = np.linspace(ends[0], ends[-1], 129)
+    return ends
+
+
 def _states(here: Conditions) -> NDArray[np.int64]:
     """On a border the multipliers describe one side only, and the map has the last word."""
     if not here.on_border.any():
@@ -186,7 +205,9 @@ def _states(here: Conditions) -> NDArray[np.int64]:
     return np.where(here.on_border, np.maximum(here.state, 1) * ~here.stable, here.state)
 
 
-def _cuts(left: Floats, right: Floats, changed: Mask, patterns: Patterns) -> Floats:
+def _cuts(
+    left: Floats, right: Floats, changed: Mask, patterns: Patterns, offsets: Floats
+) -> Floats:
     """Where to cut cells, as fractions: in half, and closely around a guess at the first event.
 
     That is the last zero of the conditions that are unmet on the left, or else the first zero.
@@ -198,8 +219,8 @@ def _cuts(left: Floats, right: Floats, changed: Mask, patterns: Patterns) -> Flo
     unmet[:, FIRST_BCB:] &= (left[:, FIRST_BCB:] > 0) ^ (left[:, :1] < 0) ^ patterns.ravel()
     last = np.fmax.reduce(zeros, axis=1, where=unmet, initial=-1)
     guesses = np.where(last < 0, np.fmin.reduce(zeros, axis=1, where=changed, initial=1), last)
-    cuts = np.empty((len(left), 3 + len(_AROUND_GUESS)))
-    cuts[:, :3], cuts[:, 3:] = (0, 0.5, 1), np.reshape(guesses, (-1, 1)) + _AROUND_GUESS
+    cuts = np.empty((len(left), 3 + len(offsets)))
+    cuts[:, :3], cuts[:, 3:] = (0, 0.5, 1), guesses[:, None] + offsets
     return np.sort(cuts.clip(0, 1))
 
 

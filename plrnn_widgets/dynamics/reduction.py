@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.dynamics.cycle import Patterns
 from plrnn_widgets.dynamics.families import Family
+from plrnn_widgets.dynamics.feedback import Feedback
 from plrnn_widgets.dynamics.itineraries import probe
 from plrnn_widgets.models.form import Form
 from plrnn_widgets.parallel import checkpoint
@@ -23,7 +24,6 @@ ROUNDING = 1e-13  # an argument this small beside its terms is zero
 
 _LEAST_SIZE = 12  # below this the whole system is as quick
 _MOST_AMPLIFICATION = 1e4  # of rounding errors by the solve at the reference
-_DOUBLINGS = 13  # of the number of rounds for which an impulse is followed
 
 
 class Products(NamedTuple):
@@ -37,47 +37,6 @@ class Products(NamedTuple):
             return monomials[:, self.first] * monomials[:, self.second]
 
 
-class Core(NamedTuple):
-    """The units that feed others. Each of the rest only adds a multiplier that is constant."""
-
-    jacobians: Floats  # (period, units, units), at the reference
-    channels: Floats  # U: (units, channels)
-    readings: Floats  # (terms, period, channels, units): f_t per unit of each term's weight
-
-    def rounds(self, weights: Floats) -> Floats:
-        """J_k ⋯ J₁ for each row of weights, which count from the reference."""
-        with np.errstate(all="ignore"):
-            steps = self.jacobians + self.channels @ np.tensordot(weights, self.readings, 1)
-            product = steps[:, 0]
-            for t in range(1, len(self.jacobians)):
-                product = steps[:, t] @ product
-        return np.where(np.abs(product) < 1e150, product, 1e150)
-
-    def gains(self) -> Floats | None:
-        """For each term, a bound on each f_t while no forcing exceeds 1. None if it is unstable."""
-        terms, period, count, size = self.readings.shape
-        channels = self.channels * self.readings.any(axis=(0, 1, 3))
-        gains, outputs = np.empty((terms, period, count)), np.empty(self.readings.shape)
-        responses, power = np.empty((size, 0)), np.eye(size)
-        with np.errstate(all="ignore"):
-            for t, jacobian in enumerate(self.jacobians):  # the round in which an impulse comes
-                gains[:, t] = np.abs(self.readings[:, t] @ responses).sum(axis=-1)
-                outputs[:, t] = self.readings[:, t] @ power
-                responses = np.hstack([jacobian @ responses, channels])
-                power = jacobian @ power if t else jacobian
-            for _ in range(_DOUBLINGS):
-                checkpoint()
-                if (norm := np.linalg.norm(power)) < 0.1:
-                    rest = np.linalg.norm(responses, axis=0).sum() / (1 - norm)
-                    gains += np.abs(outputs @ responses).sum(axis=-1)
-                    gains += np.linalg.norm(outputs @ power, axis=-1) * rest
-                    return gains.reshape(terms, -1)
-                if not abs(power.trace()) < size:
-                    break
-                responses, power = np.hstack([responses, power @ responses]), power @ power
-        return None
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Reduction(Family):
     """Its fixed point is (f, 1), its hidden units are those of all the steps in a row, and its
@@ -87,36 +46,22 @@ class Reduction(Family):
     whole: Family
     products: Products
     basis: Floats  # (period, size, unknowns): the cycle's points per unit of each unknown
-    core: Core
+    feedback: Feedback  # among the units that feed others. The rest have stable multipliers.
 
     def monomials(self, *values: Any) -> Floats:
         return self.products.of(self.whole.monomials(*values))
 
-    def rounds(self, monomials: Floats) -> Floats:
-        """For each row, a matrix that has the cycle's multipliers, but for some stable ones."""
-        return self.core.rounds(monomials - self._reference)
-
-    def surely_stable(self, monomials: Floats) -> NDArray[np.bool_]:
-        """The small-gain theorem: the reference is stable, and no forcing can sustain itself."""
-        if self._gains is None:
-            return np.zeros(len(monomials), bool)
+    def weights(self, *values: Any) -> Floats:
+        """Of the terms of `feedback`: the monomials, counted from the reference."""
         with np.errstate(all="ignore"):
-            return (np.abs(monomials - self._reference) @ self._gains < 0.999).all(axis=1)
+            return self.monomials(*values) - self.monomials(*self.whole.typical)
 
     @cached_property
     def typical_form(self) -> Form:
         return self.form(*self.whole.typical)
 
-    @cached_property
-    def _reference(self) -> Floats:
-        return self.monomials(*self.whole.typical)
 
-    @cached_property
-    def _gains(self) -> Floats | None:
-        return self.core.gains()
-
-
-def reducible(family: Family, period: int) -> bool:
+def _reducible(family: Family, period: int) -> bool:
     """Whether the small system is much smaller. Without biases every cycle is on a border."""
     if family.size < _LEAST_SIZE or not (family.terms.h1[0].any() or family.terms.h2[0].any()):
         return False
@@ -125,7 +70,7 @@ def reducible(family: Family, period: int) -> bool:
 
 def reduction_of(family: Family, patterns: Patterns) -> Reduction | None:
     """None where that would not pay, or would cost accuracy."""
-    if not reducible(family, len(patterns)):
+    if not _reducible(family, len(patterns)):
         return None
     checkpoint()
     channels, products, readings = _forcing(family, patterns)
@@ -157,9 +102,16 @@ def reduction_of(family: Family, patterns: Patterns) -> Reduction | None:
         return None
     arrays = A, np.zeros_like(W2.mT), W2, h1, np.zeros(W2.shape[:2])
     table, shapes = np.hstack([a.reshape(terms, -1) for a in arrays]), [a.shape[1:] for a in arrays]
-    core = Core(jacobians[:, kept][..., kept], channels[kept], readings[..., :-1][..., kept])
+    loop = Feedback(jacobians[:, kept][..., kept], channels[kept], readings[..., :-1][..., kept])
     return Reduction(
-        table, tuple(shapes), False, False, whole=family, products=products, basis=basis, core=core
+        table,
+        tuple(shapes),
+        False,
+        False,
+        whole=family,
+        products=products,
+        basis=basis,
+        feedback=loop,
     )
 
 

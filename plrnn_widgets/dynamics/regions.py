@@ -82,14 +82,12 @@ class StabilityRegions(Result):
 
     def count_of(self, which: Any) -> NDArray[np.int64]:
         """How many of those cycles are stable at each pixel."""
-        runs = np.concatenate([np.empty((0, 2), np.int64), *map(self.runs.get, self._keys(which))])
-        ends = np.concatenate([runs[:, 0], runs[:, 1], [0, len(self.x) * len(self.y)]])
-        order = ends.argsort(kind="stable")
-        counts, ends = (
-            np.array([1, -1, 0]).repeat([len(runs), len(runs), 2])[order].cumsum(),
-            ends[order],
-        )
-        return counts[:-1].repeat(ends[1:] - ends[:-1]).reshape(len(self.y), len(self.x))
+        rows, columns = len(self.y), len(self.x)
+        runs = [[0, rows * columns]], *(self.runs[key] for key in self._keys(which))
+        ends = np.concatenate(runs).ravel()  # starts at even places. The first run does not count.
+        order = ends.argsort()
+        counts, ends = (1 - 2 * (order & 1)).cumsum() - 1, ends[order]
+        return counts[:-1].repeat(ends[1:] - ends[:-1]).reshape(rows, columns)
 
     def _keys(self, which: Any) -> list[Any]:
         if which is None:
@@ -206,7 +204,8 @@ def _scan_every_word(
     rows = TILE * max(1, _WORD_TESTS_PER_BLOCK // (TILE * max(len(x), 64) * (len(words) + 10)))
     scan = partial(scan_words, family, x, y, max_period)
     table = np.concatenate(spread(scan, slices(len(y), rows), "stability regions", executor))
-    return {words[w]: table[table[:, 0] == w, 1:] for w in set(table[:, 0].tolist())}
+    owners, runs = table[:, 0], table[:, 1:]
+    return {words[w]: runs.compress(owners == w, axis=0) for w in set(owners.tolist())}
 
 
 def _seeds(

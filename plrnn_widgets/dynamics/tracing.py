@@ -21,6 +21,7 @@ from plrnn_widgets.dynamics.bench import Bench
 from plrnn_widgets.dynamics.cycle import Patterns
 from plrnn_widgets.dynamics.cycles import find_cycles
 from plrnn_widgets.dynamics.families import Family
+from plrnn_widgets.dynamics.feedback import STABLE
 from plrnn_widgets.dynamics.flooding import SECONDS_PER_BLOCK, Growth, grow, pixels_of, pursue
 from plrnn_widgets.dynamics.frontier import Frontier, Seeds
 from plrnn_widgets.dynamics.reduction import Reduction, reduction_of
@@ -28,6 +29,7 @@ from plrnn_widgets.dynamics.words import Key, patterns_of
 from plrnn_widgets.parallel import checkpoint, slices, spread
 
 _SECONDS_PER_SEARCH = 0.001  # what a cycle search costs beyond its budget
+_ATTEMPTS = 100  # at proving stability, after which testing pixels is likely to be quicker
 _NUMBERS_KEPT = 100_000_000  # an estimate that is far too high for most itineraries
 
 
@@ -220,17 +222,19 @@ class Tracer:
         return successors
 
     def _grow(self, job: tuple[Key, Integers, Integers]) -> Growth:
-        """A `Reduction` shows where the cycle exists, which will do if it is surely stable."""
+        """A `Reduction` shows where the cycle exists, and mostly also where it is stable."""
         key, seeds, old = job
         patterns = patterns_of(key).copy()
         if small := self._kept(("small", key), lambda: self._small(patterns)):
             reduction, bench, folded = small
             cost, steps = 2 * bench.system.seconds_per_solve(1), patterns.reshape(1, -1)
             grown = grow(bench, steps, folded, key[0], False, cost, self.budget, seeds, old)
-            rows, columns = np.divmod(pixels_of(grown.runs), len(self.x))
-            monomials = reduction.monomials(self.x[columns], self.y[rows])
-            if not (self.stable_only and len(rows)) or reduction.surely_stable(monomials).all():
+            if not (self.stable_only and len(grown.runs)):
                 return grown
+            rows, columns = np.divmod(pixels := pixels_of(grown.runs), len(self.x))
+            weights = reduction.weights(self.x[columns], self.y[rows])
+            if (verdicts := reduction.feedback.verdicts(weights, _ATTEMPTS)).all():
+                return grown.only(pixels[verdicts == STABLE], len(self.x))
         with self._borrowed_bench() as bench:
             folded = self._kept(("folded", key), lambda: bench.folded(patterns))
             cost = self._seconds_per_test(key[0])

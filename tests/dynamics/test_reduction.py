@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import plrnn_widgets as pw
 from plrnn_widgets.dynamics import reduction
 from plrnn_widgets.dynamics.families import Family
+from plrnn_widgets.dynamics.feedback import STABLE, UNKNOWN, UNSTABLE
 from plrnn_widgets.dynamics.matrix_conditions import MatrixConditions, ReducedConditions
 from plrnn_widgets.dynamics.pieces import Pieces
 
@@ -35,6 +36,11 @@ def test_the_small_system_has_the_same_cycle(model, across, up, period):
     assert_array_equal(small.on_side, whole.on_side)
     everywhere = np.ones(len(x), bool)
     assert_array_equal(small._unstable(everywhere), whole._unstable(everywhere))
+    verdicts = small._reduction.feedback.verdicts(small._weights, 10)
+    stable = whole._unstable(everywhere) == 0
+    assert verdicts.any()
+    assert stable[verdicts == STABLE].all()
+    assert not stable[verdicts == UNSTABLE].any()
     assert_array_equal(small._flip(everywhere) > 0, whole._flip(everywhere) > 0)
 
 
@@ -42,8 +48,14 @@ def test_the_small_system_has_the_same_cycle(model, across, up, period):
 def test_the_bound_on_the_gain_is_tight_for_a_unit_that_feeds_itself(period):
     model, values = pw.PLRNN(np.full(12, 0.5), np.zeros((12, 12)), np.ones(12)), [0, 1]
     small = reduction.reduction_of(Family.of(model, {"A[0]": values}), np.ones((period, 12), bool))
-    sure = small.surely_stable(small.monomials(np.array([0.2, 0.3, 0.99, 1, 1.01])))
-    assert sure.tolist() == [False, True, True, False, False]
+    weights = small.weights(np.array([-1.5, 0.1, 0.3, 0.6, 0.6, 0.99, 1.01, 2]))
+    assert np.flatnonzero(small.feedback.verdicts(weights, 1) == STABLE).tolist() == [2, 3, 4, 5]
+    assert small.feedback.verdicts(weights, 5).tolist() == [
+        UNSTABLE,
+        *[STABLE] * 5,
+        *[UNSTABLE] * 2,
+    ]
+    assert small.feedback.verdicts(small.weights(np.ones(1)), 5).tolist() == [UNKNOWN]
 
 
 def test_a_singular_reference_is_left_to_the_whole_system():
