@@ -77,7 +77,8 @@ class Objective:
         count = np.clip(
             len(groups) // (1 if heavy else _LIGHT_GROUPS_WORTH_A_THREAD), 1, _MOST_SHARES
         )
-        self._shares = [groups[first::count] for first in range(count)]
+        sums = np.empty((count, len(layout.values)))
+        self._shares = [(groups[first::count], sums[first]) for first in range(count)]
         self._block, self._frozen = max(1, _COST_OF_A_BLOCK // layout.cost), np.flatnonzero(~free)
         overrun = np.zeros(np.ptp(trials.lengths) * layout.graph.width)  # read by silent lanes
         self._series = np.concatenate([trials.series.ravel(), overrun])
@@ -85,17 +86,18 @@ class Objective:
         self._threads = threading.local()
 
     def __call__(self, vector: Floats, batch: Batch, alpha: float) -> tuple[float, Floats]:
-        """The loss and its gradient. Call under `np.errstate` if the run may diverge."""
+        """The loss, and its gradient until the next call. Use `np.errstate` if it may diverge."""
         layout, values = self.layout, self.layout.values
         values[layout.parameters] = vector
         take_from_places(layout.listed, values, self._weights)
         take_from_places(layout.packed, values, self._panels)
         starts, steps = (batch.starts * layout.graph.width).tolist(), batch.steps.tolist()
 
-        def sweep(groups: list[slice]) -> tuple[float, Floats]:
+        def sweep(share: tuple[list[slice], Floats]) -> tuple[float, Floats]:
             if not hasattr(self._threads, "space"):
                 self._threads.space = _Workspace(layout, self._steps)
-            space, by_value = self._threads.space, np.zeros(len(values))
+            space, (groups, by_value) = self._threads.space, share
+            by_value.fill(0)
             space.gradient.fill(0)
             squares = sum(
                 self._sweep(space, starts[group], steps[group], alpha) for group in groups
