@@ -21,6 +21,14 @@ _stop_signals: contextvars.ContextVar[tuple[threading.Event, ...]] = contextvars
 )
 
 
+class unlocked_property(functools.cached_property[Value]):
+    """Before Python 3.12, a `cached_property` is computed for one instance at a time."""
+
+    def __init__(self, function: Callable[[Any], Value]) -> None:
+        super().__init__(function)
+        self.lock = contextlib.nullcontext()
+
+
 @functools.cache
 def _usable_cpus() -> int:
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

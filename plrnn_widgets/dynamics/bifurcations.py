@@ -166,12 +166,8 @@ def _enumerated(legs: Sequence[Leg], max_period: int, budget: float) -> tuple[in
     keys: set[Key] = set()
     for period in range(1, max_period + 1):
         count = len(keys) + 2 ** min(family.hidden * period, 50) / period
-        if (
-            count
-            * len(legs)
-            * (1e-3 + min(legs[0].points, 200) * seconds_per_value(family, period))
-            > budget
-        ):
+        seconds = 1e-3 + min(legs[0].points, 200) * seconds_per_value(family, period)
+        if count * len(legs) * seconds > budget:
             return period - 1, keys
         keys |= every_itinerary(family.hidden, period)
     return max_period, keys

@@ -1,6 +1,5 @@
 """The conditions of one word of a map with one border, in closed form."""
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,7 +22,7 @@ from plrnn_widgets.dynamics.word_forms import (
     VIRTUAL,
     word_forms,
 )
-from plrnn_widgets.parallel import checkpoint
+from plrnn_widgets.parallel import checkpoint, unlocked_property
 from plrnn_widgets.results import Result
 
 if TYPE_CHECKING:
@@ -47,7 +46,7 @@ class WordConditions(Conditions, Result):
     (BCB), of `at_plus_one` (DTB), of `at_minus_one` (DFB) and of `centre` (CB).
     """
 
-    @cached_property
+    @unlocked_property
     def _closed_forms(self) -> Floats:
         forms = word_forms(normal_forms(self.family, self._monomials), self.patterns)
         return forms[:, : len(self._monomials)].reshape(len(forms), *self.shape)
@@ -128,11 +127,11 @@ class WordConditions(Conditions, Result):
             root = np.where((self.trace < 0) & (root.imag == 0), -root, root)
         return np.stack([self.trace / 2 + root, self.trace / 2 - root], -1)[..., : self.family.size]
 
-    @cached_property
+    @unlocked_property
     def state(self) -> Integers:
         return np.array(self._closed_forms[STATE], np.int64)
 
-    @cached_property
+    @unlocked_property
     def exists(self) -> Mask:
         return self._closed_forms[STATE] != VIRTUAL
 

@@ -7,7 +7,7 @@ import itertools
 import operator
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from plrnn_widgets.dynamics.families import Family
 from plrnn_widgets.dynamics.normal_form import SLACK
 from plrnn_widgets.dynamics.pieces import Pieces
 from plrnn_widgets.dynamics.shooting import Shots
+from plrnn_widgets.parallel import unlocked_property
 
 Mask = NDArray[np.bool_]
 
@@ -42,7 +43,7 @@ class Conditions(ABC):
     def patterns(self) -> Patterns:
         return self.pieces.patterns
 
-    @cached_property
+    @unlocked_property
     def shape(self) -> tuple[int, ...]:
         return np.broadcast_shapes(*map(np.shape, self.values))
 
@@ -87,11 +88,11 @@ class Conditions(ABC):
     def state(self) -> Integers:
         """How many multipliers are not inside the unit circle, or `VIRTUAL`."""
 
-    @cached_property
+    @unlocked_property
     def _shots(self) -> Shots:
         return self.pieces.solve(self._monomials)
 
-    @cached_property
+    @unlocked_property
     def _monomials(self) -> Floats:
         return self.family.monomials(*self.values)
 
@@ -102,17 +103,19 @@ class Conditions(ABC):
         points = np.where(at_plus_one[:, None, None] == 0, np.nan, points)
         return points.reshape(*self.shape, *points.shape[1:])
 
-    @cached_property
+    @unlocked_property
     def on_side(self) -> Mask:
         """Which arguments have the sign that the itinerary assumes. Zero counts as off."""
-        arguments = self.numerators * np.where(self.at_plus_one > 0, 1.0, -1.0)[..., None]
-        return ((arguments > 0) == self.patterns.ravel()) & np.isfinite(arguments)
+        numerators, reversed_ = self.numerators, ~(self.at_plus_one > 0)
+        on = numerators > 0
+        on[reversed_] = numerators[reversed_] < 0
+        return (on == self.patterns.ravel()) & np.isfinite(numerators)
 
-    @cached_property
+    @unlocked_property
     def exists(self) -> Mask:
         return self.on_side.all(axis=-1) & (self.at_plus_one != 0)
 
-    @cached_property
+    @unlocked_property
     def on_border(self) -> Mask:
         """Where the cycle has a point on a kink of the map, so that multipliers are one-sided."""
         if not (touching := self.numerators == 0).any():
@@ -120,7 +123,7 @@ class Conditions(ABC):
         kinked = np.tile(self.family.terms.W1.any(axis=(0, 1)), len(self.patterns))
         return np.asarray(self.exists & (touching & kinked).any(axis=-1))
 
-    @cached_property
+    @unlocked_property
     def stable(self) -> Mask:
         """Where the cycle exists and attracts: its multipliers lie inside the unit circle.
 
@@ -178,7 +181,8 @@ class Conditions(ABC):
 
 def cell_corners(grid: NDArray[Any], axes: int) -> list[NDArray[Any]]:
     """What each cell has at each of its corners, in the grid that the last `axes` form."""
-    return [grid[(..., *ends)] for ends in itertools.product((np.s_[:-1], np.s_[1:]), repeat=axes)]
+    corners: Any = itertools.product([...], *[(np.s_[:-1], np.s_[1:])] * axes)
+    return [grid[corner] for corner in corners]
 
 
 def at_any_corner(marks: Mask, axes: int) -> Mask:

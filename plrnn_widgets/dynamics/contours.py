@@ -25,8 +25,8 @@ Box = Floats  # [[left, right], [bottom, top]]
 _SIDE_STEP = 1e-3  # in grid cells: how far beside a curve the cycle is examined
 _BORDER_STEP = 0.03  # the same for a cycle on a border, whose stability is known less sharply
 _FEW_FUNCTIONS = 24  # up to this many are all contoured
+_HALVINGS = 7  # of the edges, to tell which of more than that matter
 _NUMBERS_PER_BLOCK = 200_000
-_HALVINGS = 7  # of the edges, to tell which of the others matter
 _BESIDE = np.array([(u, v) for u in (-1, 0, 1) for v in (-1, 0, 1)])
 
 
@@ -60,19 +60,17 @@ class Grid:
             possible &= at_any_corner(holding, 2).all(axis=0)
             kept &= corners_of(possible)[corners]
         rows, corners[corners.copy()] = rows[kept], kept
-        positive = rows > 0
+        positive, near = rows > 0, {}
         changing = np.flatnonzero(positive.any(axis=0) & ~positive.all(axis=0)).tolist()
-        wanted = dict.fromkeys(changing, corners)
         if len(changing) > _FEW_FUNCTIONS:
             near = self._near_borders(rows, corners)
-            wanted = {
-                i: corners & near.get(i, True) for i in changing if i < FIRST_BCB or i in near
-            }
-        for block in slices(len(wanted), 1 + _NUMBERS_PER_BLOCK // corners.size):
-            indices = list(wanted)[block]
+            changing = [index for index in changing if index < FIRST_BCB or index in near]
+        for block in slices(len(changing), 1 + _NUMBERS_PER_BLOCK // corners.size):
+            indices = changing[block]
             heights = np.full((len(indices), *corners.shape), np.nan)
             for own, index in zip(heights, indices, strict=True):
-                own[wanted[index]] = rows[wanted[index][corners], index]
+                where = corners & near.get(index, corners)
+                own[where] = rows[where[corners], index]
             yield from ((indices[layer], line) for layer, line in _zeros(heights))
 
     def settle(self, rows: Floats, stable_only: bool) -> tuple[Floats, Integers]:
@@ -119,24 +117,15 @@ class Grid:
         `rows` holds the functions at the `corners`. A thin region has hundreds of borders close
         by, so each edge is halved again and again, and only the halves that it may cross are kept.
         """
-        places, pairs = np.where(corners, corners.cumsum().reshape(corners.shape) - 1, -1), []
-        for grid in places, places.T:
-            ends = np.stack([grid[1:].ravel(), grid[:-1].ravel()])
-            pairs.append(ends[:, ends.min(axis=0) >= 0])
-        sides, edges = (
-            np.where(self.pieces.patterns.ravel(), 1, -1).astype(np.int8),
-            np.hstack(pairs),
-        )
+        edges, sides = _edges_between(corners), np.where(self.pieces.patterns, 1, -1).ravel()
 
         def signs(at_plus_one: Floats, numerators: Floats) -> NDArray[np.int8]:
             """All are 1, or all are −1, where the cycle exists."""
             own = (numerators > 0).view(np.int8) - (numerators < 0).view(np.int8)
-            return np.c_[np.sign(at_plus_one).astype(np.int8), own * sides]
+            return np.c_[np.sign(at_plus_one).astype(np.int8), own * sides.astype(np.int8)]
 
-        points, ends = (
-            np.argwhere(corners)[edges, ::-1],
-            signs(rows[:, DTB], rows[:, FIRST_BCB:])[edges],
-        )
+        points = np.argwhere(corners)[edges, ::-1]
+        ends = signs(rows[:, DTB], rows[:, FIRST_BCB:])[edges]
         for halvings_left in range(_HALVINGS, -1, -1):
             low, high = np.minimum(*ends), np.maximum(*ends)
             changes = low != high
@@ -164,17 +153,21 @@ def _zeros(heights: Floats) -> Iterator[tuple[int, Floats]]:
     from contourpy import contour_generator
 
     layers, rows, columns = heights.shape
-    z = np.concatenate([heights, np.full((layers, 1, columns), np.nan)], axis=1).reshape(
-        -1, columns
-    )
-    x, y = np.arange(columns), np.arange(len(z)) % (rows + 1)
+    z = np.concatenate([heights, np.full((layers, 1, columns), np.nan)], axis=1)
+    x, y = np.arange(columns), np.tile(np.arange(rows + 1), layers)
     options: Any = {"chunk_size": (rows + 1, columns), "line_type": "ChunkCombinedOffset"}
-    for layer, (points, bounds) in enumerate(
-        zip(*contour_generator(x, y, z, **options).lines(0), strict=True)
-    ):
+    chunks: Any = contour_generator(x, y, z.reshape(-1, columns), **options).lines(0)
+    for layer, (points, bounds) in enumerate(zip(*chunks, strict=True)):
         for line in () if points is None else np.split(points, bounds[1:-1]):
             if (moves := np.abs(line[1:] - line[:-1]).sum(axis=1) > 1e-9).any():
                 yield layer, line[np.concatenate([[True], moves])]
+
+
+def _edges_between(corners: Mask) -> Integers:
+    """The two ends of each edge of the grid, along the first axis, as numbers of these corners."""
+    numbers = np.where(corners, corners.cumsum().reshape(corners.shape) - 1, -1)
+    ends = np.hstack([[grid[1:].ravel(), grid[:-1].ravel()] for grid in (numbers, numbers.T)])
+    return ends[:, ends.min(axis=0) >= 0]
 
 
 def _halved(ends: NDArray[Any], middles: NDArray[Any]) -> NDArray[Any]:

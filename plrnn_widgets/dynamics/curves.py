@@ -205,11 +205,10 @@ def _curves_of(family: Family, window: Box, stable_only: bool, job: tuple[Key, B
         fractions = np.tile(np.arange(1, _END_POINTS) / _END_POINTS, len(ends))[:, None]
         ends = ends.repeat(_END_POINTS - 1)
         between = rows[ends] + fractions * (rows[ends + 1] - rows[ends])
-        more = between, *grid.settle(between, stable_only)
-        rows, points, grades = (
-            np.insert(old, ends + 1, new, axis=0)
-            for old, new in zip((rows, points, grades), more, strict=True)
-        )
+        more_points, more_grades = grid.settle(between, stable_only)
+        rows = np.insert(rows, ends + 1, between, axis=0)
+        points = np.insert(points, ends + 1, more_points, axis=0)
+        grades = np.insert(grades, ends + 1, more_grades)
     breaks = 1 + np.flatnonzero((np.diff(grades) != 0) | (np.diff(rows[:, 0]) != 0))
     name, (x, y) = name_of(grid.pieces.patterns), map(frozen, grid.values(*points.T))
     return [

@@ -67,7 +67,7 @@ class Family:
         cls, corners: list[Form], steps: list[float], ranges: list[tuple[float, float]],
         addresses: tuple[str, ...] = (), origin: float = 0.0,
     ) -> "Family":  # fmt: skip
-        flat = np.frombuffer(bytearray().join([array for form in corners for array in form[:7]]))
+        flat = np.concatenate([array.ravel() for form in corners for array in form[:7]])
         for j, step in enumerate(steps):
             pairs = flat.reshape(-1, 2, len(flat) // len(corners) << j)
             slopes = pairs[:, 1]

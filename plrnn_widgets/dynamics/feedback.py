@@ -59,7 +59,9 @@ class Feedback:
     jacobians: Floats  # (period, units, units)
     channels: Floats  # (units, channels)
     readings: Floats  # (terms, period, channels, units)
-    _proofs: list[tuple[Floats, Floats]] = field(default_factory=list)  # centres, and their gains
+    _proofs: list[tuple[Floats, Floats]] = field(
+        default_factory=list, init=False
+    )  # (centre, gains)
 
     def rounds(self, weights: Floats) -> Floats:
         """J_k ⋯ J₁ for each row of weights."""
@@ -78,8 +80,8 @@ class Feedback:
         weights = weights * self.readings.any(axis=(1, 2, 3))
         verdicts = np.full(len(weights), UNKNOWN)
         with np.errstate(all="ignore"):
-            for centre, gains in self._proofs:
-                verdicts[_within(weights - centre, gains)] = STABLE
+            for centre, known_gains in self._proofs:
+                verdicts[_within(weights - centre, known_gains)] = STABLE
             for _ in range(attempts):
                 if not len(rows := np.flatnonzero(verdicts == UNKNOWN)):
                     break

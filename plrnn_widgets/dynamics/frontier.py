@@ -1,6 +1,6 @@
 """The edges of the regions that have been traced, and the itineraries to which they lead."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -59,5 +59,7 @@ class Frontier:
         self._waiting = []
         return jobs
 
-    def _unsettled(self, edges: Iterable[Edges]) -> list[tuple[Key, Integers, Integers]]:
-        return [(key, *rows[self._holder[rows[:, 0]] != rows[:, 1]].T) for key, rows in edges]
+    def _unsettled(self, edges: Iterable[Edges]) -> Iterator[tuple[Key, Integers, Integers]]:
+        for key, rows in edges:
+            pixels, leads = rows[self._holder[rows[:, 0]] != rows[:, 1]].T
+            yield key, pixels, leads

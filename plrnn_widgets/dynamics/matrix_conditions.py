@@ -1,7 +1,6 @@
 """The conditions of an itinerary of any form, from linear solves and eigenvalues."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -15,7 +14,7 @@ from plrnn_widgets.dynamics.pieces import Pieces
 from plrnn_widgets.dynamics.reduction import Reduction
 from plrnn_widgets.dynamics.shooting import Shots, shoot_all
 from plrnn_widgets.dynamics.word_forms import VIRTUAL
-from plrnn_widgets.parallel import checkpoint, slices
+from plrnn_widgets.parallel import checkpoint, slices, unlocked_property
 
 
 class MatrixConditions(Conditions):
@@ -25,7 +24,7 @@ class MatrixConditions(Conditions):
     def at_plus_one(self) -> Floats:
         return self._shots.at_plus_one.reshape(self.shape)
 
-    @cached_property
+    @unlocked_property
     def numerators(self) -> Floats:
         return self._numerators(np.ones(self.shape, bool)).reshape(*self.shape, self.patterns.size)
 
@@ -70,7 +69,7 @@ class MatrixConditions(Conditions):
     def _unstable(self, where: Mask) -> Integers:
         return (np.abs(self.multipliers_at(where)) >= 1 - SLACK).sum(axis=-1)
 
-    @cached_property
+    @unlocked_property
     def state(self) -> Integers:
         states = np.full(self.shape, VIRTUAL)
         if self.exists.any():
@@ -81,7 +80,7 @@ class MatrixConditions(Conditions):
 class ReducedConditions(MatrixConditions):
     """With the small system of `pieces.reduced`, and no eigenvalues where a bound does as well."""
 
-    @cached_property
+    @unlocked_property
     def _small(self) -> MatrixConditions:
         return MatrixConditions(cast(Pieces, self.pieces.reduced), self.values)
 
@@ -109,7 +108,7 @@ class ReducedConditions(MatrixConditions):
     def _rounds(self, rows: Integers) -> Floats:
         return self._reduction.feedback.rounds(self._weights[rows])
 
-    @cached_property
+    @unlocked_property
     def _weights(self) -> Floats:
         return self._reduction.weights(*self.values)
 

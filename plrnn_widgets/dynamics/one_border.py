@@ -1,6 +1,7 @@
 """Every word of a map with one border, tested at every pixel of a parameter plane."""
 
 import functools
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -52,6 +53,16 @@ def all_words(max_period: int) -> Words:
         word, shared = [*following[:-1], 0], min(len(word), len(following) - 1)
 
 
+@functools.cache
+def _rotations(max_period: int) -> Integers:
+    """The tree of `rule_out`."""
+    letters, lengths, _ = all_words(max_period)
+    words = (tuple(row[:k]) for row, k in zip(letters.tolist(), lengths.tolist(), strict=True))
+    owners = {w[t:] + w[:t]: number for number, w in enumerate(words) for t in range(len(w))}
+    strings = (s for k in range(max_period) for s in itertools.product((0, 1), repeat=k + 1))
+    return np.array([(len(s), s[0], s[-1], owners.get(s, -1)) for s in sorted(strings)])
+
+
 def scan_words(family: Family, x: Floats, y: Floats, max_period: int, rows: slice) -> Integers:
     """Where each word is a stable cycle, as runs (word, start, stop) of flat pixel indices.
 
@@ -62,7 +73,7 @@ def scan_words(family: Family, x: Floats, y: Floats, max_period: int, rows: slic
     excluded = np.zeros((count, len(maps)), bool)
     work = lane_rows((max_period + 2) * _STEP, 1), np.empty(LANES)
     if min(len(x), len(y)) >= _SIEVED_RESOLUTION and max_period >= _SIEVED_PERIOD:
-        rule_out(maps, max_period, excluded)
+        rule_out(maps, _rotations(max_period), excluded)
     while True:
         runs, memory = np.empty((capacity, 3), np.int64), np.zeros((count, TILE + 1), np.int64)
         found = _scan(maps, len(x), rows.start, rows.stop, *words, excluded, memory, *work, runs)

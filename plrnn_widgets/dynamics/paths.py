@@ -35,7 +35,7 @@ SAME, BESIDE = 100, 1e6
 _SECONDS_PER_GRID = 0.02
 _MOST_BRACKETS = 256  # more than this come from rounding noise, and must not multiply
 # Cuts on either side of a guess, in cells. Where values cost little, more of them save a round.
-_FEW_CUTS, _MANY_CUTS, _CHEAP = np.array([3e-2, 1e-3, 1e-6]), 0.3 ** np.arange(2, 19), 1e-5
+_FEW_CUTS, _MANY_CUTS, _CHEAP = np.array([3e-2, 1e-3, 1e-6]), np.geomspace(0.1, 3e-10, 17), 1e-5
 
 
 class Change(NamedTuple):
@@ -143,7 +143,6 @@ class Leg:
         """The narrowest intervals in which a function changes sign while the cycle may exist."""
         parents, done = np.arange(len(values)), []
         cheap = seconds_per_value(self.family, len(pieces.patterns)) < _CHEAP
-        offsets = np.outer([-1, 1], _MANY_CUTS if cheap else _FEW_CUTS).ravel()
         while True:
             cells = np.flatnonzero(possible)
             changed = (functions[cells] > 0) != (functions[cells + 1] > 0)
@@ -157,6 +156,7 @@ class Leg:
                 lows, highs = np.concatenate(done, axis=1)
                 return np.sort(lows), np.sort(highs)
             cells, changed = cells[kept[wide]], changed[kept[wide]]
+            offsets = _MANY_CUTS if cheap and len(cells) < 32 else _FEW_CUTS
             cuts = _cuts(functions[cells], functions[cells + 1], changed, pieces.patterns, offsets)
             lows, highs = lows[wide, None], highs[wide, None]
             values = np.where(cuts == 1, highs, lows + cuts * (highs - lows)).ravel()
@@ -219,8 +219,8 @@ def _cuts(
     unmet[:, FIRST_BCB:] &= (left[:, FIRST_BCB:] > 0) ^ (left[:, :1] < 0) ^ patterns.ravel()
     last = np.fmax.reduce(zeros, axis=1, where=unmet, initial=-1)
     guesses = np.where(last < 0, np.fmin.reduce(zeros, axis=1, where=changed, initial=1), last)
-    cuts = np.empty((len(left), 3 + len(offsets)))
-    cuts[:, :3], cuts[:, 3:] = (0, 0.5, 1), guesses[:, None] + offsets
+    cuts = np.empty((len(left), 3 + 2 * len(offsets)))
+    cuts[:, :3], cuts[:, 3:] = (0, 0.5, 1), np.add.outer(guesses, np.append(-offsets, offsets))
     return np.sort(cuts.clip(0, 1))
 
 

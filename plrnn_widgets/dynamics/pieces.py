@@ -2,7 +2,6 @@
 
 import itertools
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -12,8 +11,9 @@ from plrnn_widgets.dynamics.families import Family
 from plrnn_widgets.dynamics.normal_form import SLACK
 from plrnn_widgets.dynamics.reduction import ROUNDING, Products, reduction_of
 from plrnn_widgets.dynamics.shooting import Shots, shoot_all
-from plrnn_widgets.jit import kernel
-from plrnn_widgets.parallel import checkpoint, slices
+from plrnn_widgets.dynamics.small_algebra import add
+from plrnn_widgets.jit import kernel, subroutine
+from plrnn_widgets.parallel import checkpoint, slices, unlocked_property
 
 MANY = 3  # unmet conditions are counted up to here
 
@@ -27,20 +27,24 @@ class Pieces:
     family: Family
     patterns: Patterns
 
-    @cached_property
+    @unlocked_property
     def reduced(self) -> "Pieces | None":
         """The same cycle as the fixed point of a `Reduction`, if there is one."""
         reduction = reduction_of(self.family, self.patterns)
-        return reduction and Pieces(reduction, self.patterns.reshape(1, -1))
+        return Pieces(reduction, self.patterns.reshape(1, -1)) if reduction else None
 
-    @cached_property
+    @unlocked_property
     def _borders(self) -> tuple[list[int], Floats]:
         """The monomials on which the arguments depend, and their coefficients [W2ᵀ; h2]."""
         terms, used = self.family.terms, self.family.used
         own = sorted({0, *used.W2, *used.h2})
         return own, np.concatenate([terms.W2[own].mT, terms.h2[own, None]], axis=1).copy()
 
-    @cached_property
+    @unlocked_property
+    def _peaks(self) -> Floats:
+        return np.abs(self._borders[1]).max(axis=2, keepdims=True, initial=0)
+
+    @unlocked_property
     def _maps(self) -> tuple[Floats, Products]:
         """[J_t, b_t] by columns."""
         (A, W1, _, h1, _), used, size = self.family.terms, self.family.used, self.family.size
@@ -70,7 +74,7 @@ class Pieces:
         own, borders = self._borders
         numerators = np.empty((len(rows), *self.patterns.shape))
         at = monomials[rows].take(own, 1), shots.points[rows], _factors(shots)[rows]
-        _fill_arguments(borders, *at, numerators, np.empty(self.family.hidden))
+        _fill_arguments(borders, self._peaks, *at, numerators)
         return numerators.reshape(len(rows), self.patterns.size)
 
     def numerator(
@@ -97,34 +101,46 @@ def _factors(shots: Shots) -> Floats:
     return np.where(shots.at_plus_one == 0, SLACK, shots.at_plus_one)
 
 
+@subroutine
+def _noise(borders: Floats, monomials: Floats, points: Floats, n: int, unit: int) -> float:
+    """What rounding may leave of this unit's argument, at any point of cycle n, if it is zero."""
+    size, terms = points.shape[2], 0.0
+    for i in range(size + 1):
+        largest = 0.0 if i < size else 1.0
+        for t in range(points.shape[1] if i < size else 0):
+            largest = abs(points[n, t, i]) if abs(points[n, t, i]) > largest else largest
+        for k in range(len(borders)):
+            terms += abs(monomials[n, k] * borders[k, i, unit]) * largest
+    return ROUNDING * terms
+
+
 @kernel(_nrt=False, fastmath={"contract"})
 def _fill_arguments(
-    borders: Floats, monomials: Floats, points: Floats, factors: Floats, arguments: Floats,
-    noise: Floats,
+    borders: Floats, peaks: Floats, monomials: Floats, points: Floats, factors: Floats,
+    arguments: Floats,
 ) -> None:  # fmt: skip
+    """`peaks` is one unit with the largest of each coefficient, and so with the most noise."""
     count, period, size = points.shape
-    hidden = len(noise)
     for n in range(count):
-        for unit in range(hidden):
-            noise[unit] = 0.0
+        most, factor = _noise(peaks, monomials, points, n, np.int64(0)), factors[n]
         for t in range(period):
-            for unit in range(hidden):
-                arguments[n, t, unit] = 0.0
-        for k in range(len(borders)):
-            for i in range(size + 1):
-                largest = 0.0
-                for t in range(period):
-                    weight = monomials[n, k] * (points[n, t, i] if i < size else 1.0)
-                    largest = abs(weight) if abs(weight) > largest else largest
-                    for unit in range(hidden):
-                        arguments[n, t, unit] += weight * borders[k, i, unit]
-                for unit in range(hidden):
-                    noise[unit] += ROUNDING * largest * abs(borders[k, i, unit])
-        factor = factors[n]
-        for t in range(period):
-            for unit in range(hidden):
-                argument = arguments[n, t, unit]
-                arguments[n, t, unit] = 0.0 if abs(argument) <= noise[unit] else argument * factor
+            row, small = arguments[n, t], 0
+            for unit in range(len(row)):
+                row[unit] = 0.0
+            for k in range(len(borders)):
+                for i in range(size + 1):
+                    add(
+                        row, monomials[n, k] * (points[n, t, i] if i < size else 1.0), borders[k, i]
+                    )
+            for unit in range(len(row)):
+                small += abs(row[unit]) <= most
+            for unit in range(len(row) if small else 0):
+                if abs(row[unit]) <= most and abs(row[unit]) <= _noise(
+                    borders, monomials, points, n, unit
+                ):
+                    row[unit] = 0.0
+            for unit in range(len(row)):
+                row[unit] *= factor
 
 
 @kernel(_nrt=False, fastmath={"contract"})
@@ -145,20 +161,14 @@ def _count_unmet(
                 t = condition // hidden if period > 1 else 0
                 unit = condition - t * hidden
                 for corner in range(corners.shape[1]):
-                    n, argument, noise = corners[cell, corner], 0.0, 0.0
+                    n, argument = corners[cell, corner], 0.0
                     for k in range(len(borders)):
                         total = borders[k, size, unit]
                         for i in range(size):
                             total += borders[k, i, unit] * points[n, t, i]
                         argument += monomials[n, k] * total
                     argument *= (-sign if at_plus_one[n] < 0 else sign) * signs[t, unit]
-                    for k in range(len(borders) if argument < 0 else 0):
-                        for i in range(size + 1):
-                            z = 0.0 if i < size else 1.0
-                            for other in range(period if i < size else 0):
-                                z = points[n, other, i] if abs(points[n, other, i]) > abs(z) else z
-                            noise += abs(monomials[n, k] * borders[k, i, unit] * z)
-                    met = argument >= -ROUNDING * noise
+                    met = argument >= 0 or -argument <= _noise(borders, monomials, points, n, unit)
                     if met:
                         break
                 if not met:

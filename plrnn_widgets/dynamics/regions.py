@@ -83,7 +83,7 @@ class StabilityRegions(Result):
     def count_of(self, which: Any) -> NDArray[np.int64]:
         """How many of those cycles are stable at each pixel."""
         rows, columns = len(self.y), len(self.x)
-        runs = [[0, rows * columns]], *(self.runs[key] for key in self._keys(which))
+        runs = [np.array([[0, rows * columns]]), *(self.runs[key] for key in self._keys(which))]
         ends = np.concatenate(runs).ravel()  # starts at even places. The first run does not count.
         order = ends.argsort()
         counts, ends = (1 - 2 * (order & 1)).cumsum() - 1, ends[order]

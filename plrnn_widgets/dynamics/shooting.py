@@ -63,11 +63,7 @@ def _shoot_all(
         for t in range(1, period):
             old, new, piece = work[(t - 1) & 1], work[t & 1], maps[n, t]
             if size > _SMALL:
-                a, b, c = (
-                    np.intp(piece.ctypes.data),
-                    np.intp(old.ctypes.data),
-                    np.intp(new.ctypes.data),
-                )
+                a, b, c = piece.ctypes.data, old.ctypes.data, new.ctypes.data
                 dgemm(m + 12, m + 12, m, m + 4, m, one, a, m, b, m, one + 8, c, m)
             else:
                 for j in range(size + 1):

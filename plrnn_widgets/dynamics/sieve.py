@@ -1,7 +1,5 @@
 """Interval arithmetic that rules a word of a map with one border out of a whole tile of pixels."""
 
-import functools
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,26 +17,16 @@ _A, _B, _C, _D, _P, _Q, _U, _PRODUCT, _OUT, _ROUND = range(0, 20 * _TOGETHER, 2 
 _SIGN = 8 * _TOGETHER  # that of μ, or 0 if it varies. It follows the intervals of T and D.
 
 
-@functools.cache
-def _tree(max_period: int) -> Integers:
-    """Every string of letters after its beginning: (length, first letter, last letter, word).
+def rule_out(maps: Floats, tree: Integers, excluded: NDArray[np.bool_]) -> None:
+    """Set `excluded[word, tile]` where that cycle can be stable at none of the tile's pixels.
 
-    The word is the position in `all_words` of its largest rotation, or −1 if it repeats itself.
+    `tree` has every string of letters after its beginning, as (length, first letter, last letter,
+    the word of which it is a rotation or −1).
     """
-    strings = [f"{n:b}"[1:] for n in range(2, 2 << max_period)]
-    largest = {s: max(s[t:] + s[:t] for t in range(len(s))) for s in strings}
-    strings.sort(key=lambda s: s.translate({ord("1"): "+"}))
-    words = [s for s in strings if s == largest[s] and s not in (s + s)[1:-1]]
-    places = {word: place for place, word in enumerate(words)}
-    return np.array([(len(s), int(s[0]), int(s[-1]), places.get(largest[s], -1)) for s in strings])
-
-
-def rule_out(maps: Floats, max_period: int, excluded: NDArray[np.bool_]) -> None:
-    """Set `excluded[word, tile]` where that cycle can be stable at none of the tile's pixels."""
-    rounds = lane_rows((max_period + 1) * _ROUND, 1)
+    rounds = lane_rows((tree[:, 0].max() + 1) * _ROUND, 1)
     for one in _A, _D, _PRODUCT:
         rounds[one : one + _TOGETHER] = 1
-    _sieve(maps, _tree(max_period), lane_rows(_SIGN + _TOGETHER, 1), rounds, excluded)
+    _sieve(maps, tree, lane_rows(_SIGN + _TOGETHER, 1), rounds, excluded)
 
 
 @subroutine
@@ -105,4 +93,4 @@ def _sieve(
                 out |= abs(a[0] + d[0]) - a[1] - d[1] > 1 + det[0] + det[1]
                 rounds[new + _OUT] = 1.0 if out | (det[0] - det[1] > 1) else 0.0
             for i in range(count if word >= 0 else 0):
-                excluded[word & 0xFFFF, first + i] |= rounds[start + _ROUND + _OUT + i] > 0
+                excluded[np.uint64(word), first + i] |= rounds[start + _ROUND + _OUT + i] > 0

@@ -122,10 +122,8 @@ def checkpoint_bifurcations(
     curve = real_array("losses", [] if losses is None else losses)
     if ((gaps := np.diff(times)) <= 0).any():
         raise ValueError(f"updates must increase, got {reprlib.repr(times.tolist())}")
-    jumps, spacing = (
-        loss_jumps(curve, threshold, window),
-        float(np.median(gaps if gaps.size else 1)),
-    )
+    jumps = loss_jumps(curve, threshold, window)
+    spacing = float(np.median(gaps if gaps.size else 1))
     reach = max(2.0 * window, spacing)
     if len(curve) == len(models):
         jumps = tuple(LossJump(round(times[jump.update]), jump.factor) for jump in jumps)

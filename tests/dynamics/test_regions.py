@@ -86,7 +86,7 @@ def test_the_sieve_rules_most_words_out():
     model, x, y = pw.examples.overlapping_cycles(), np.arange(64) / 256, np.arange(64) / 100 - 3
     maps = tiled_normal_forms(Family.of(model, {"a_l": x, "a_r": y}), x, y)
     excluded = np.zeros((len(every_word(8)), len(maps)), bool)
-    one_border.rule_out(maps, 8, excluded)
+    one_border.rule_out(maps, one_border._rotations(8), excluded)
     assert 0.9 < excluded.mean() < 1
 
 
