@@ -185,7 +185,7 @@ def attracts(bench: Bench, period: int) -> bool:
             for i in range(points.shape[1]):
                 points[last, i] = points[0, i] + (points[last, i] - points[0, i]) / distance
             size *= distance
-            early = size if turn == 20 else early  # the first turns are a transient
+            early = size if turn == 100 else early  # the first turns are a transient
             early, late = (max(early, size), 0.0) if turn < 200 else (early, max(late, size))
             if size < 1e-4 * early or not size < 1e12:
                 late = size

@@ -31,13 +31,14 @@ SECONDS_PER_BLOCK = 0.005
 
 _UNSEEN, _INSIDE, _OUTSIDE = 0, 1, 2
 _NEWTON_STEPS = 8
-_HOLDS, _VIRTUAL, _FAILS = 0, 1, 2
+_HOLDS, _TOUCHES, _VIRTUAL, _FAILS = range(4)  # the second: it exists, with an argument of zero
 
 
 class Growth(NamedTuple):
     runs: Integers  # rows (start, stop) of flat pixel indices
     edges: Integers  # rows (pixel, lead): the `fingerprint` of the regions visited there, or −1
     stride: int  # between the pixels that were tested inside a run
+    touches: bool  # whether the cycle, if only its existence was tested, lay on a border
 
     def only(self, pixels: Integers, width: int) -> "Growth":
         """With just these of its pixels. Those of the others that they touch become edges."""
@@ -50,7 +51,7 @@ class Growth(NamedTuple):
         lost = np.setdiff1d(pixels_of(self.runs), pixels, assume_unique=True)
         edges = np.vstack([self.edges, np.c_[lost, np.full(len(lost), -1)]])
         runs = np.c_[pixels[starts], pixels[ends] + 1]
-        return Growth(runs, edges[np.isin(edges[:, 0], beside)], self.stride)
+        return self._replace(runs=runs, edges=edges[np.isin(edges[:, 0], beside)])
 
 
 def grow(
@@ -65,14 +66,15 @@ def grow(
     stride = max(1, min(int(pixels * cost / budget * 2), width // 16))
     seen, edges = np.zeros(pixels, np.uint8), np.empty((pixels, 2), np.int64)
     seen[pixels_of(old)] = _INSIDE
-    runs, counts = np.empty((len(seeds) + pixels, 2), np.int64), np.array([0, len(seeds), 0])
+    runs, counts = np.empty((len(seeds) + pixels, 2), np.int64), np.array([0, len(seeds), 0, 0])
     runs[: len(seeds), 0], runs[: len(seeds), 1] = seeds, seeds + 1
     visited = bench.visited[: len(patterns)].reshape(period, patterns.size // period)
     cycle, quota = (bench, patterns, *folded, visited), math.ceil(SECONDS_PER_BLOCK / cost)
     while counts[0] < counts[1]:
         checkpoint()
         _flood(*cycle, stable_only, stride, quota, len(seeds), seen, runs, edges, counts)
-    return Growth(runs[len(seeds) : counts[1]].copy(), edges[: counts[2]].copy(), stride)
+    new = runs[len(seeds) : counts[1]].copy()
+    return Growth(new, edges[: counts[2]].copy(), stride, bool(counts[3]))
 
 
 def pixels_of(runs: Integers) -> Integers:
@@ -131,10 +133,9 @@ def _judge(
     if not solve(folded.system, switched, points, np.int64(0), period, 1e4 * EXACT, folded.work):
         return _FAILS
     zero, arguments, touching = BORDER * extent_of(points, period), work.arguments, False
-    misplaced = 0
+    misplaced = zeros = 0
     for t in range(period):
         fill_arguments(system, points, t, arguments)
-        zeros = 0
         for unit in range(len(arguments)):
             visited[t, unit] = arguments[unit] > zero
             misplaced += (arguments[unit] > zero) != patterns[t, unit]
@@ -143,7 +144,7 @@ def _judge(
             for i in range(points.shape[1] if abs(arguments[unit]) <= zero else 0):
                 touching |= system.W1t[unit, i] != 0
     if misplaced or not stable_only:
-        return _VIRTUAL if misplaced else _HOLDS
+        return _VIRTUAL if misplaced else _TOUCHES if zeros else _HOLDS
     if touching:
         return _HOLDS if attracts(bench, period) else _FAILS
     return _HOLDS if _contracts(folded.system, switched, period, folded.work) else _FAILS
@@ -171,7 +172,8 @@ def _flood(
 ) -> None:  # fmt: skip
     """Grow the first `seeds` rows of `runs` into runs (start, stop) of pixels where a cycle holds.
 
-    `counts` is (runs dealt with, runs, edges), so that after `quota` tests a new call can go on.
+    `counts` is (runs dealt with, runs, edges, touches), so that a new call can go on after
+    `quota` tests.
     """
     width, period = len(bench.columns), len(patterns)
     while counts[0] < counts[1] and quota > 0:
@@ -192,7 +194,8 @@ def _flood(
                     move_to(folded, pixel)
                     quota -= 1
                     verdict = _judge(bench, patterns, folded, switched, period, stable_only)
-                    if verdict == _HOLDS:
+                    counts[3] += verdict == _TOUCHES
+                    if verdict <= _TOUCHES:
                         low, high, leap = min(low, pixel), max(high, pixel), min(2 * leap, stride)
                         direction = direction or 1
                     else:
@@ -260,6 +263,6 @@ def pursue(
                 for unit in range(hidden):
                     own[t, unit] = visited[(t + shift) % period, unit]
             period = least
-            if verdict == _HOLDS:
+            if verdict <= _TOUCHES:
                 periods[j] = period
                 break

@@ -20,6 +20,7 @@ from plrnn_widgets.dynamics.reduction import Reduction, reduction_of
 from plrnn_widgets.dynamics.words import Key, patterns_of
 from plrnn_widgets.parallel import checkpoint, slices
 
+_WORTH_REDUCING = 0.008  # seconds for testing one row and one column of pixels
 _ATTEMPTS = 100  # at proving stability, after which testing pixels is likely to be quicker
 _BYTES_KEPT = 100_000_000
 
@@ -79,7 +80,10 @@ class Follower:
     def grow(
         self, key: Key, seeds: Integers, old: Integers, stable_only: bool, budget: float
     ) -> Growth:
-        """A `Reduction` shows where the cycle exists, and mostly also where it is stable."""
+        """A `Reduction` shows where the cycle exists, and mostly also where it is stable.
+
+        On a border it does not, since there the multipliers describe one side only.
+        """
         patterns, period = patterns_of(key).copy(), key[0]
         if reduced := self._reduction(key):
             (reduction, bench), steps = reduced, patterns.reshape(1, -1)
@@ -90,7 +94,7 @@ class Follower:
             rows, columns = np.divmod(pixels := pixels_of(grown.runs), len(self.x))
             weights = reduction.weights(self.x[columns], self.y[rows])
             feedback = dataclasses.replace(reduction.feedback)  # as if no job had come before
-            if (verdicts := feedback.verdicts(weights, _ATTEMPTS)).all():
+            if not grown.touches and (verdicts := feedback.verdicts(weights, _ATTEMPTS)).all():
                 return grown.only(pixels[verdicts == STABLE], len(self.x))
         with self._borrowed_bench() as bench:
             if not (folded := self._folded.get(key)):
@@ -103,7 +107,8 @@ class Follower:
     def _reduction(self, key: Key) -> tuple[Reduction, Bench] | None:
         if key in self._reduced:
             return self._reduced[key]
-        if not (reduction := reduction_of(self.family, patterns_of(key))):
+        pays = self.seconds_per_test(key[0]) * (len(self.x) + len(self.y)) > _WORTH_REDUCING
+        if not (pays and (reduction := reduction_of(self.family, patterns_of(key)))):
             return self._reduced.setdefault(key, None)
         bench = self._bench_of(reduction, 1).copy()
         if self._has_room(reduction.feedback.jacobians, reduction.table, bench.weights):

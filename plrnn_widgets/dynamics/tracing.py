@@ -65,7 +65,7 @@ class Tracer:
                 if not (jobs := _jobs(found, regions)):
                     return regions
             fresh, grown = [], trace(self._grow, jobs)
-            for (key, _, old), (runs, edges, stride) in zip(jobs, grown, strict=True):
+            for (key, _, old), (runs, edges, stride, _) in zip(jobs, grown, strict=True):
                 if len(runs):  # a seed that did not hold would otherwise be proposed for ever
                     regions[key] = np.sort(np.concatenate([old, runs]), axis=0)
                     sample = edges[:: max(1, min(stride, len(edges) // 64))]

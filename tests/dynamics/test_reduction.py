@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import plrnn_widgets as pw
-from plrnn_widgets.dynamics import reduction
+from plrnn_widgets.dynamics import following, reduction
 from plrnn_widgets.dynamics.families import Family
 from plrnn_widgets.dynamics.feedback import STABLE, UNKNOWN, UNSTABLE
 from plrnn_widgets.dynamics.matrix_conditions import MatrixConditions, ReducedConditions
@@ -21,6 +21,11 @@ PLANES = [
     (pw.DendriticPLRNN.random(18, 2, 1), "thresholds[0,1]", "W[1,0]"),
     (pw.AlmostLinearRNN.random(18, 5, 1), "W[17,2]", "W[2,17]"),
 ]
+
+
+@pytest.fixture(autouse=True)
+def reduce_small_planes_too(monkeypatch):
+    monkeypatch.setattr(following, "_WORTH_REDUCING", 0)
 
 
 @pytest.mark.parametrize(("model", "across", "up"), PLANES)
@@ -56,6 +61,21 @@ def test_the_bound_on_the_gain_is_tight_for_a_unit_that_feeds_itself(period):
         *[UNSTABLE] * 2,
     ]
     assert small.feedback.verdicts(small.weights(np.ones(1)), 5).tolist() == [UNKNOWN]
+
+
+def test_a_cycle_on_a_border_is_judged_by_the_map():
+    """Without a bias, unit 0 rests at zero, from where it runs away if it excites itself."""
+    model = pw.PLRNN(np.full(12, 0.5), np.zeros((12, 12)), np.ones(12))
+    axes = ("W[0,0]", [0.2, 0.4, 0.6, 0.8]), ("h[0]", [-0.1, 0.0])
+    regions = pw.stability_regions(model, *axes, 1, budget=0.01)
+    assert regions.count.tolist() == [[1, 1, 1, 1], [1, 1, 0, 0]]
+
+
+def test_a_slow_transient_does_not_hide_a_flip_on_a_border():
+    model, fed = pw.PLRNN.random(14, 1), np.arange(14) < 10
+    model = model.replace(W=model.W * fed[:, None], h=model.h * fed)
+    values = {"A[0]": [-1.002, -0.998], "h[1]": 0.6}
+    assert pw.stability_region(model, "01010000000000", values).tolist() == [False, True]
 
 
 def test_a_singular_reference_is_left_to_the_whole_system():
