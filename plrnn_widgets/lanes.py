@@ -189,6 +189,18 @@ def where_positive(typing: Any, test: Any, value: Any) -> Any:
 
 
 @intrinsic
+def is_nonzero(typing: Any, value: Any) -> Any:
+    """Whether any lane is other than zero."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        mask = builder.fcmp_unordered("!=", arguments[0], arguments[0].type(None))
+        bits = builder.bitcast(mask, ir.IntType(getattr(value, "count", 1)))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(value), generate
+
+
+@intrinsic
 def total(typing: Any, value: Any) -> Any:
     """The sum over the lanes, always in the same order."""
 

@@ -157,16 +157,16 @@ def orbit_diagram(
 
     rows = slow_rows.without_twins(rows)
     rows = rows.take(np.lexsort((rows.periods, rows.periods == 0, order[rows.places])))
-    orbits = np.empty((len(rows.places), keep))
+    orbits = np.empty((keep, len(rows.places)))  # as they are recorded: transposing is slow
 
     def replay(block: slice) -> None:
-        orbits[block] = run.replay(rows, block, keep, probes=1)[:, 0].T
+        orbits[:, block] = run.replay(rows, block, keep, probes=1)[:, 0]
 
-    spread(replay, slices(len(orbits), min(sweep.lanes, 256)))
+    spread(replay, slices(len(rows.places), sweep.lanes))
     fields = (
         given,
         order[rows.places],
-        orbits,
+        orbits.T,
         rows.periods,
         rows.exponents,
         diverged[order.argsort()],

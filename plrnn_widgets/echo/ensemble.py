@@ -43,7 +43,7 @@ class Verdict(enum.IntEnum):
             "still in a transient: the orbits have not finished converging; use more steps",
             "neutral: nearby orbits neither approach nor separate",
             "nearby orbits separate (a positive conditional exponent): chaos, or passing a saddle",
-            "some orbits diverged",
+            "orbits diverged",
         )[self]
 
 

@@ -18,6 +18,7 @@ from plrnn_widgets.lanes import (
     CONTRACT,
     QUAD,
     intrinsic,
+    is_nonzero,
     load_quad,
     repeated,
     store_quad,
@@ -102,8 +103,8 @@ def multiply(tiles: Tiles, groups: Floats, target: int, lists: Indices, sums: Fl
         for pair in range(0, len(batch), 2):
             one, other, count = batch[pair], batch[min(pair + 1, len(batch) - 1)], 0
             for place in range(last):
-                lists[pair, count] = place
-                count += _any_lane(one, columns[place]) | _any_lane(other, columns[place])
+                lists[pair, count], entry = place, LANES * columns[place]
+                count += is_nonzero(load_quad(one, entry)) | is_nonzero(load_quad(other, entry))
             lists[pair, last] = count
         for tile in range(len(full)):
             weights = scattered[tile], scattered_columns[tile], full[tile]
@@ -161,7 +162,7 @@ def _add_columns(
             group[LANES * (target + row) + lane] = sums[lane, row]
 
 
-# These emit LLVM, which unrolls a tile's sums for any number of groups and compiles quickly.
+# This emits LLVM, which unrolls a tile's sums for any number of groups and compiles quickly.
 
 _VECTOR = vector_type(LANES)
 _INDEX = ir.IntType(64)
@@ -187,20 +188,6 @@ def _offset(builder: Any, index: Any, stride: int, extra: int) -> Any:
 def _entry(builder: Any, group: Any, index: Any) -> Any:
     """The address of one entry of all the vectors in a group."""
     return builder.gep(builder.bitcast(group, _VECTOR.as_pointer()), [builder.zext(index, _INDEX)])
-
-
-@intrinsic
-def _any_lane(_: Any, group: Any, index: Any) -> Any:
-    """Whether entry `index` is other than zero in any vector of a group."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        start = _start(context, builder, group, values[0])
-        lanes = builder.load(_entry(builder, start, values[1]), align=8)
-        mask = builder.fcmp_unordered("!=", lanes, _VECTOR(None))
-        bits = builder.bitcast(mask, ir.IntType(LANES))
-        return builder.icmp_unsigned("!=", bits, bits.type(0))
-
-    return types.boolean(group, index), emit
 
 
 @intrinsic

@@ -7,13 +7,17 @@ would make the result depend on their number. Here the weights are packed once f
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
 from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.jit import subroutine
-from plrnn_widgets.lanes import QUAD, as_numbers, intrinsic, lane_count, lanes_of, load, row_pointer
+from plrnn_widgets.lanes import (
+    QUAD,
+    as_numbers,
+    is_nonzero,
+    lane_count,
+    load,
+)
 from plrnn_widgets.training.one_lane import add_columns, add_dots, add_sparse_outers
 from plrnn_widgets.training.sums import (
     TILE,
@@ -48,20 +52,6 @@ def room_to_choose(units: int) -> Chosen:
     return np.empty(units + OVERHANG, np.int64)
 
 
-@intrinsic
-def _heard(typing: Any, rows: Any, index: Any) -> Any:
-    """Whether `rows[index]` is other than zero in any lane."""
-
-    def generate(context: Any, builder: Any, *call: Any) -> Any:
-        row = builder.load(row_pointer(context, builder, *call), align=8)
-        bits = builder.bitcast(
-            builder.fcmp_unordered("!=", row, row.type(None)), ir.IntType(lanes_of(rows))
-        )
-        return builder.icmp_unsigned("!=", bits, bits.type(0))
-
-    return types.boolean(rows, index), generate
-
-
 @subroutine(forceinline=True)
 def choose(rows: Floats, first: int, last: int, frames: int, stride: int, chosen: Chosen) -> int:
     """List the rows `first:last`, from 0, that are heard in any of so many frames; with none, all.
@@ -71,9 +61,9 @@ def choose(rows: Floats, first: int, last: int, frames: int, stride: int, chosen
     count = 0
     if frames:
         for row in range(last - first):
-            heard, frame = _heard(rows, first + row), 1
+            heard, frame = is_nonzero(load(rows, first + row)), 1
             while frame < frames and not heard:
-                heard, frame = _heard(rows, frame * stride + first + row), frame + 1
+                heard, frame = is_nonzero(load(rows, frame * stride + first + row)), frame + 1
             chosen[np.uintp(count)] = row
             count += heard
     else:
