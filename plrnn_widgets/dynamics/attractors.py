@@ -19,6 +19,8 @@ from plrnn_widgets.results import Result, counted
 if TYPE_CHECKING:
     import pandas as pd
 
+STEPS_FROM_REST = 48
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fates(Result):
@@ -110,10 +112,13 @@ def read_starts(model: Model, starts: ArrayLike) -> Floats:
     return model.read_states("starts", given[:, None] if flat else given).reshape(-1, model.size)
 
 
-def sample_starts(model: Model, count: int, seed: int = 0) -> Floats:
+def sample_starts(
+    model: Model, count: int, seed: int = 0, from_rest: Floats | None = None
+) -> Floats:
     """Gaussian states from near the origin to well beyond the model's own scale.
 
-    That scale is 1 for tanh. For ReLU it is set by the biases and by the orbit of the origin.
+    That scale is 1 for tanh. For ReLU it is set by the biases and by `from_rest`, the first
+    `STEPS_FROM_REST` of the origin's orbit, which is computed unless it is given.
     """
     within_memory("the starts", count * model.size)
     generator = np.random.default_rng(seed)
@@ -121,9 +126,11 @@ def sample_starts(model: Model, count: int, seed: int = 0) -> Floats:
     if not model.piecewise_linear:
         return directions * generator.uniform(0.1, 1, (count, 1))
     near = natural_scale(model) or 1.0
+    if from_rest is None:
+        from_rest = model.orbit(np.zeros(model.size), STEPS_FROM_REST)
     with np.errstate(invalid="ignore"):
-        reach = np.abs(model.orbit(np.zeros(model.size), 48)).max(axis=1)
-    far = min(np.nanmax(reach), 100 * near) if reach[-1] <= 1000 * near else near
+        reach = np.abs(from_rest).max(axis=1)
+    far = min(np.fmax.reduce(reach, initial=0), 100 * near) if reach[-1] <= 1000 * near else near
     thresholds = model.form.h2 / np.maximum(np.abs(model.form.W2).max(axis=1), 1e-100)
     far = max(near, far, *np.sort(np.abs(thresholds))[len(thresholds) // 2 :][:1])
     return directions * (near / 3 * (30 * far / near) ** generator.random((count, 1)) ** 2)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from plrnn_widgets.checks import Floats, Integers, frozen, real_array, whole_number, within_memory
-from plrnn_widgets.dynamics.attractors import read_starts, sample_starts
+from plrnn_widgets.dynamics.attractors import STEPS_FROM_REST, read_starts, sample_starts
 from plrnn_widgets.dynamics.carrying import carried_starts
 from plrnn_widgets.dynamics.orbit_rows import CLEARLY_POSITIVE, Rows, Run, observe, without_repeats
 from plrnn_widgets.dynamics.scouting import natural_scale
@@ -114,7 +114,7 @@ def orbit_diagram(
     ordered = given[order]
     ends = [model.replace({address: value}) for value in ordered[[0, -1]]]
     sweep = Sweep.of(model, address, given)
-    first = _first_states(ends, len(given), sweep.cost, starts, whole_number("seed", seed, 0))
+    first = _first_states(ends, ordered, sweep, starts, whole_number("seed", seed, 0))
     scale = max(map(natural_scale, ends)) or np.abs(first).max() or 1.0
     run = Run(
         sweep,
@@ -174,21 +174,26 @@ def orbit_diagram(
     return OrbitDiagram(address, *map(frozen, fields))
 
 
-def _first_states(ends: list[Model], values: int, cost: int, starts: Any, seed: int) -> Floats:
+def _first_states(
+    ends: list[Model], ordered: Floats, sweep: Sweep, starts: Any, seed: int
+) -> Floats:
     """The starts of each value in turn. Random ones are on the scales of both `ends`."""
+    values, size = len(ordered), ends[0].size
     if starts is not None and np.ndim(starts):
         states = read_starts(ends[0], starts)
         within_memory("the starts", values * states.size)
         return np.tile(states, (values, 1))
     each = (
-        int(np.clip(min(2048, 2e6 // cost) // values, 3, 128))
+        int(np.clip(min(2048, 2e6 // sweep.cost) // values, 3, 128))
         if starts is None
         else whole_number("starts", starts)
     )
+    from_rest = sweep.record(ordered[[0, -1]], np.zeros((size, 2)), STEPS_FROM_REST, np.eye(size))
     samples = [
-        sample_starts(end, -(-each * values // 2), 2 * seed + i) for i, end in enumerate(ends)
+        sample_starts(end, -(-each * values // 2), 2 * seed + i, from_rest[..., i])
+        for i, end in enumerate(ends)
     ]
-    return np.hstack(samples).reshape(-1, ends[0].size)[: each * values]
+    return np.hstack(samples).reshape(-1, size)[: each * values]
 
 
 def _probes(size: int, unit: Any) -> Floats:

@@ -80,7 +80,7 @@ class SlowRows:
             orbits = self._onward(rows.places[group], rows.states[group], steps)
             for row, orbit in zip(group.tolist(), orbits, strict=True):
                 checkpoint()
-                yield row, np.ascontiguousarray(orbit)
+                yield row, np.asfortranarray(orbit)  # NumPy wants long runs
 
     def _onward(self, places: Any, states: Floats, steps: int) -> Floats:
         """Orbits of shape (rows, steps, units)."""
@@ -92,11 +92,14 @@ class SlowRows:
         known = self.cycles[place]
         if cycle := next((each for each in known if self._nears(orbit, each)), None):
             return cycle
-        form = self._form_at(place)
-        longest = _LONGEST_SMOOTH if form.smooth else _LONGEST
+        smooth = self.model.form.smooth
+        longest = _LONGEST_SMOOTH if smooth else _LONGEST
         gaps = np.abs(orbit[-2 : -2 - longest : -1] - orbit[-1]).max(axis=1)
-        circling = form.smooth and gaps.min() > 0.02 * gaps.max()
+        circling = smooth and gaps.min() > 0.02 * gaps.max()
         guess = orbit.mean(axis=0)[None] if circling else orbit[-1 - gaps.argmin() :]
+        if not (smooth or self._repeats_its_regions(place, orbit[-_STEPS // 2 :], len(guess))):
+            return None
+        form = self._form_at(place)
         if _through(form, guess).spectral_radius > 1 + (0.02 if form.smooth else _ROUNDING):
             return None  # cheaper than solving, and under ReLU the regions alone decide it
         cycle = polish_cycle(form, guess)
@@ -110,6 +113,12 @@ class SlowRows:
                 return each
         known.append(cycle)
         return cycle
+
+    def _repeats_its_regions(self, place: int, orbit: Floats, period: int) -> bool:
+        """Near a cycle they repeat long before the states do."""
+        fixed_borders = self.run.sweep.kind == "planar"
+        regions = (self.model.form if fixed_borders else self._form_at(place)).arguments(orbit) > 0
+        return bool((regions[period:] == regions[:-period]).all())
 
     def _nears(self, orbit: Floats, cycle: Cycle) -> bool:
         """Whether the distance falls at half the rate that the multipliers predict, or faster."""
