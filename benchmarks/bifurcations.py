@@ -27,6 +27,8 @@ def once(job, work):
 
 
 def main():
+    # Once a large array has been freed, glibc reuses the peer's temporaries, which is much quicker.
+    np.empty(4_000_000)
     planar, rotating = pw.examples.overlapping_cycles(), pw.examples.two_and_three_cycle()
     wide = ("a_l", -2, 2), ("a_r", -6, 2)
     beside_numpy("Stability regions, 512², period ≤ 8", planar, PLANE, 8, 512, 80)
@@ -71,6 +73,11 @@ def main():
         "Events of 3 × 1000 shallow, period ≤ 4", lambda: pw.find_bifurcations(wide, "h1[0]", -1, 1)
     )
     once("Events of 100 units, period ≤ 4", lambda: pw.find_bifurcations(calm, "h[0]", -1, 1))
+
+    large = pw.PLRNN.random(500, 3)
+    large, plane = large.replace(W=0.4 * large.W), (("W[2,7]", -1, 1), ("h[5]", -0.2, 0.2))
+    once("Stability regions of 500 units, 512²", lambda: pw.stability_regions(large, *plane))
+    once("Events of 500 units, period ≤ 4", lambda: pw.find_bifurcations(large, *plane[0]))
 
     model = pw.PLRNN.random(5)
     steps = 0.02 * np.random.default_rng(0).normal(size=(300, 5, 5))
