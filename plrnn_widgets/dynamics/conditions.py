@@ -211,9 +211,9 @@ def seconds_per_value(family: Family, period: int) -> float:
 
 def worth_threads(family: Family) -> bool:
     """Whether the conditions of an itinerary take mostly linear algebra, rather than Python."""
-    return family.size * family.hidden >= 2000
+    return family.size >= 128
 
 
-def flushed(values: Any, tolerance: Any = SLACK) -> Floats:
+def flushed(values: Any) -> Floats:
     """Zero for what is zero but for rounding."""
-    return np.where(np.abs(values) <= tolerance, 0.0, values)
+    return np.where(np.abs(values) <= SLACK, 0.0, values)

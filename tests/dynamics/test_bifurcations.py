@@ -69,6 +69,15 @@ def test_a_neutral_saddle_is_no_centre():
     assert not pw.find_bifurcations(pw.PlanarMap(0, 3, 0, -1, 1, 0, -1, 0), "b_r", -1.5, -0.5, 1)
 
 
+def test_only_a_complex_pair_makes_a_centre_in_a_network():
+    """The pair has |λ|² = 0.25 − 0.8 b, and as it turns real, passes products of 1 with λ = 3."""
+    A = [[0.5, 0.8, 0], [0, 0.5, 0], [0, 0, 3]]
+    model = pw.ShallowPLRNN(A, np.zeros((3, 1)), np.zeros((1, 3)), np.ones(3), [1])
+    (event,) = pw.find_bifurcations(model, "A[1,0]", -2, 0.3, 1)
+    assert (event.kind, event.states) == ("CB", (3, 1))
+    assert event.value == pytest.approx(-0.9375, abs=1e-10)
+
+
 def test_passing_through_a_border_leaves_the_attractors_alone():
     events = pw.find_bifurcations(pw.PLRNN([0.5, 0.5], [[0, 0.1], [0.1, 0]], [1, 0]), "h[1]", -1, 1)
     assert summary(events) == [("BCB", "11", "appears"), ("BCB", "10", "vanishes")]
