@@ -1,9 +1,11 @@
 """Stability regions, curves and events.
 
 A map with one border has every word tested in closed form. For a network the itineraries come from
-the plain cycle search, where ours searched and with as many solves, but not from following events.
+the plain cycle search, where ours searched and with as many solves, and are joined for free by
+those that ours found from orbits and across borders.
 """
 
+import contextlib
 import functools
 import itertools
 
@@ -110,7 +112,7 @@ def states_of_cycles(model, searches):
     """For each itinerary up to period 4, its state as a function of the changed parameters."""
     if has_one_border(model.form):
         return [functools.partial(word_state, model, word) for word in words(4)]
-    (samples, solves), keys = searches, set()
+    samples, solves, keys = *searches[:2], set(searches[2])
     for form, complete_up_to in samples:
         formula = Formula(form)
         for period in range(1, complete_up_to + 1):
@@ -206,25 +208,39 @@ def closed_forms_in_numpy(s, _):
 
 
 def with_searches(work):
-    """The job returns where it searched and how completely, and the solves of its heuristics."""
+    """The job returns where it searched and how completely, the solves of its heuristics, and the
+    itineraries whose cycles it followed.
+    """
 
     def job(s):
-        samples = []
-
-        def search(form, *arguments, **options):
-            cycles = pw.find_cycles(form, *arguments, **options)
-            samples.append((form, cycles.complete_up_to))
-            return cycles
-
-        bifurcations.find_cycles = tracing.find_cycles = search
-        try:
-            with counting_solves() as solves:
-                work(s)
-        finally:
-            bifurcations.find_cycles = tracing.find_cycles = pw.find_cycles
-        return samples, solves
+        with (
+            recording(bifurcations, "find_cycles") as on_line,
+            recording(tracing, "find_cycles") as in_plane,
+            recording(tracing.Tracer, "regions") as traced,
+            counting_solves() as solves,
+        ):
+            result = work(s)
+        samples = [(form, cycles.complete_up_to) for form, cycles in on_line + in_plane]
+        branches = getattr(getattr(result, "bifurcations", result), "branches", ())
+        return samples, solves, {b.key for b in branches}.union(*(runs for _, runs in traced))
 
     return job
+
+
+@contextlib.contextmanager
+def recording(owner, name):
+    """The first argument and the result of each call of a function inside the block."""
+    function, calls = getattr(owner, name), []
+
+    def record(first, *rest, **options):
+        calls.append((first, result := function(first, *rest, **options)))
+        return result
+
+    setattr(owner, name, record)
+    try:
+        yield calls
+    finally:
+        setattr(owner, name, function)
 
 
 JOBS = {
