@@ -2,7 +2,7 @@
 
 import numpy as np
 from jobs.bifurcations import count_stable_words
-from timing import best_time, compare, report
+from timing import best_time, compare, report, warm_allocator
 
 import plrnn_widgets as pw
 from plrnn_widgets.dynamics.bifurcations import bifurcations_along
@@ -27,8 +27,7 @@ def once(job, work):
 
 
 def main():
-    # Once a large array has been freed, glibc reuses the peer's temporaries, which is much quicker.
-    np.empty(4_000_000)
+    warm_allocator()
     planar, rotating = pw.examples.overlapping_cycles(), pw.examples.two_and_three_cycle()
     wide = ("a_l", -2, 2), ("a_r", -6, 2)
     beside_numpy("Stability regions, 512², period ≤ 8", planar, PLANE, 8, 512, 80)

@@ -19,7 +19,7 @@ if "--one-core" in sys.argv:
 import numpy as np
 from jobs import bifurcations, cycles, echo, files, orbits, training
 from numba.core.event import install_recorder
-from timing import duration, header, table_row
+from timing import duration, header, table_row, warm_allocator
 from zoo import ZOO, chosen
 
 AREAS = orbits, cycles, bifurcations, echo, training, files
@@ -70,8 +70,6 @@ def race(ours, plain, specimen):
         return "–", math.inf
     if seconds == math.inf:
         return f"over {PATIENCE} s", math.inf
-    if plain is None:
-        return duration(seconds), math.inf
     lead = 10 if seconds < 0.2 else AIM
     with np.errstate(all="ignore"):
         speed_up = warm(lambda: plain(specimen, result), max(lead * seconds, 0.2))[0] / seconds
@@ -89,6 +87,7 @@ def cold(name):
 
 
 def main(words):
+    warm_allocator()
     models, compiling, gaps = chosen(ZOO, words), "--cold" in words, []
     header("Function", *models, *["planar, compiling"] * compiling)
     for name in chosen(JOBS, words):

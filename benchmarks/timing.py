@@ -3,6 +3,8 @@
 import time
 from collections.abc import Callable
 
+import numpy as np
+
 
 def best_time(work: Callable[[], object], repeats: int = 5, warm_up: bool = True) -> float:
     """The shortest wall-clock time of `repeats` calls, in seconds."""
@@ -14,6 +16,11 @@ def best_time(work: Callable[[], object], repeats: int = 5, warm_up: bool = True
         work()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def warm_allocator() -> None:
+    """Once a large array has been freed, glibc reuses NumPy's temporaries: a far quicker peer."""
+    np.empty(4_000_000)
 
 
 def duration(seconds: float) -> str:
