@@ -40,3 +40,18 @@ def test_the_cache_notices_a_changed_callee_in_another_file(tmp_path, monkeypatc
         (package / "callee.py").write_text(f"{header}@kernel\ndef inner(): return {value}")
         outputs.append(python(code, cwd=tmp_path))
     assert outputs == ["1 0", "1 1", "2 0"]
+
+
+def test_the_collector_is_paused_only_while_a_kernel_compiles(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    code = """
+import gc
+from numba.core import event
+from plrnn_widgets.models.stepping import tanh
+class Spy(event.Listener):
+    on_start = lambda *_: print(gc.isenabled())
+    on_end = lambda *_: None
+event.register("numba:compile", Spy())
+tanh(0.5), print(gc.isenabled()), gc.disable(), tanh(1), print(gc.isenabled())"""
+    first, *_, last = states = python(code).split()
+    assert (first, states.count("True"), last) == ("False", 1, "False")

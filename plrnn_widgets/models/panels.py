@@ -94,7 +94,7 @@ def step_panels(panels: Panels, groups: Floats, tangents: int = 0) -> None:
     finish_step(panels, groups)
 
 
-@subroutine
+@subroutine(inline="always")
 def finish_step(panels: Panels, groups: Floats) -> None:
     """Replace z by the next state, once φ is in place."""
     multiply(panels.outer, groups, panels.first_output, panels.lists, panels.sums)
@@ -118,7 +118,7 @@ def _add_varying(panels: Panels, groups: Floats, first: int, last: int) -> None:
                     groups[group, row + i] += weight * groups[group, column + i]
 
 
-@subroutine
+@subroutine(inline="always")
 def advance_panels(panels: Panels, states: Floats, count: int, steps: int) -> None:
     """Step the first `count` columns of `states` at zero input."""
     room = LANES * len(panels.groups)

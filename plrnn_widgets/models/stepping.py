@@ -108,7 +108,7 @@ def step_block(wiring: Wiring, signals: Floats, count: int) -> None:
             state[i] = following[i]
 
 
-@kernel
+@kernel(_nrt=False)
 def fill_orbits(wiring: Wiring, signals: Floats, inputs: Floats, orbits: Floats) -> None:
     """Fill `orbits[1:]` from `orbits[0]`. Shapes: inputs (T, K), orbits (T + 1, starts, M)."""
     for start in range(orbits.shape[1]):
@@ -147,7 +147,7 @@ def fill_wide_orbits(
                 orbits[t + 1, start, i] = total
 
 
-@kernel
+@kernel(_nrt=False)
 def fill_block_orbits(wiring: Wiring, signals: Floats, inputs: Floats, orbits: Floats) -> None:
     """`fill_orbits` for many starts, each of which has a column of `signals`."""
     count = orbits.shape[1]

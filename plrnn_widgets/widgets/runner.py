@@ -99,6 +99,7 @@ class Runner:
                         checkpoint()
                         request.draw(result)
                         _mark_shown(request)
+                    _give_way_to_first_pictures(request)
         except CancelledError:
             pass
         except Exception as error:
@@ -114,6 +115,13 @@ class Runner:
 def _mark_shown(request: _Request) -> None:
     request.shown.set()
     _unshown.discard(request)
+
+
+def _give_way_to_first_pictures(request: _Request) -> None:
+    """There is one compiler, and a widget that shows nothing yet needs it more."""
+    while not request.runner._waiting and any(each.runner.compiling for each in _unshown.copy()):
+        request.stale.wait(0.02)
+        checkpoint()
 
 
 def let_pictures_catch_up(patience: float = 0.06) -> None:
