@@ -148,15 +148,16 @@ def plain_orbit_sensitivity(s, _):
 
 
 @functools.cache
-def fixed_point(model):
-    if not (points := pw.find_fixed_points(model)):
+def fixed_point(stepper):
+    """Keyed by identity, since hashing a model costs as much as the job."""
+    if not (points := pw.find_fixed_points(stepper.form)):
         raise ValueError("no fixed point")
     return points[0]
 
 
 def cycle_sensitivity(s):
     """Of a copy, which does not know its multipliers yet."""
-    return training.cycle_sensitivity(s.model, dataclasses.replace(fixed_point(s.model)))
+    return training.cycle_sensitivity(s.model, dataclasses.replace(fixed_point(s.model.stepper)))
 
 
 def plain_cycle_sensitivity(s, ours):

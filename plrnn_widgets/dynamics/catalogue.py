@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -13,16 +14,27 @@ from plrnn_widgets.dynamics.itineraries import BORDER, Batch, solve_each, standa
 from plrnn_widgets.jit import kernel
 from plrnn_widgets.models.base import Model, require_model
 from plrnn_widgets.models.form import Form
+from plrnn_widgets.models.stepper import Stepper
 from plrnn_widgets.parallel import checkpoint, progress
 
 _LENGTHY = 1.5  # nominal seconds of work from which a search shows its progress
 _RESIDUAL = 1e-8  # how far, relative to the cycle, the map may miss the next point
 _SECONDS_PER_CYCLE = 8e-6
 _SECONDS_PER_BLOCK = 0.01
+_balanced: WeakKeyDictionary[Stepper, Balanced] = WeakKeyDictionary()
 
 
 def form_of(model: Model | Form) -> Form:
     return model if isinstance(model, Form) else require_model(model).form
+
+
+def balanced(model: Model | Form) -> Balanced:
+    """That of a model is kept for as long as the model is."""
+    if isinstance(model, Form):
+        return Balanced.of(model)
+    if (stepper := require_model(model).stepper) not in _balanced:
+        _balanced[stepper] = Balanced.of(stepper.form)
+    return _balanced[stepper]
 
 
 class Catalogue:
@@ -31,7 +43,7 @@ class Catalogue:
     def __init__(self, model: Model | Form, inputs: Floats | None = None) -> None:
         self.form, self.inputs = form_of(model), inputs
         self.model = None if isinstance(model, Form) else model
-        self.system = Balanced.of(self.form, inputs)
+        self.system = balanced(model) if inputs is None else Balanced.of(self.form, inputs)
         self.phases = len(self.system.h1)
         self.cycles: dict[tuple[int, bytes], Cycle] = {}
         self.spent, self.bytes = 0.0, 0

@@ -7,8 +7,7 @@ import numpy as np
 
 from plrnn_widgets.checks import Floats, frozen
 from plrnn_widgets.dynamics.arrangement import regions, regions_seconds
-from plrnn_widgets.dynamics.balance import Balanced
-from plrnn_widgets.dynamics.catalogue import form_of
+from plrnn_widgets.dynamics.catalogue import balanced, form_of
 from plrnn_widgets.dynamics.cycle import Patterns, point_frame, spell
 from plrnn_widgets.dynamics.cycles import Cycles, find_cycles
 from plrnn_widgets.dynamics.itineraries import solve_each
@@ -79,7 +78,7 @@ def virtual_fixed_points(model: Model | Form) -> VirtualFixedPoints:
     form = form_of(model)
     if form.smooth:
         raise ValueError("expected a piecewise-linear model, got a tanh network: try slow_points")
-    system, (hidden, size) = Balanced.of(form), form.W2.shape
+    system, (hidden, size) = balanced(model), form.W2.shape
     if hidden > 2 and regions_seconds(system, exact=True) > _MAX_REGION_SECONDS:
         raise ValueError(
             f"expected at most a few hundred thousand linear regions, got {hidden} rectified units "

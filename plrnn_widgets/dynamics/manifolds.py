@@ -18,7 +18,7 @@ from plrnn_widgets.dynamics.segments import (
     cut_and_map,
     in_box,
     joined,
-    lengths_of,
+    length_of,
     pieces,
     span,
 )
@@ -133,7 +133,7 @@ def _grow(
 ) -> list[Segments]:  # fmt: skip
     """Generations of segments: `inner`, `front`, and what `spread` makes of the last one."""
     generations, seen, count, width = [inner], set(), 0, view[1] - view[0]
-    speck = 1e-3 * min(0.1, lengths_of(front, width).max(initial=0))
+    speck = 1e-3 * min(0.1, max((length_of(each, width) for each in front[:, None]), default=0))
     for _ in range(_MOST_GENERATIONS):
         checkpoint()
         keys = np.ascontiguousarray(front, np.float32).ravel().view("V16").tolist()
@@ -142,10 +142,8 @@ def _grow(
         front = front[: _MOST_SEGMENTS - count]
         seen.update(keys)
         generations.append(front)
-        whole, visible = lengths_of(front, width).sum(), clipped(front, view)
-        length -= whole if visible is front else lengths_of(visible, width).sum()
-        count += len(front)
-        if length <= 0 or whole <= speck:
+        length, count = length - length_of(clipped(front, view), width), count + len(front)
+        if length <= 0 or length_of(front, width) <= speck:
             break
         front = spread(front)
     return generations

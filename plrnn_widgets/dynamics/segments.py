@@ -11,8 +11,14 @@ from plrnn_widgets.models.stepping import Wiring, step_point
 Segments = Floats  # (n, 2, 2): segment, end, coordinate
 
 
-def lengths_of(segments: Segments, unit: Floats) -> Floats:
-    return np.abs(((segments[:, 1] - segments[:, 0]) / unit).view(complex))[:, 0]
+@kernel(_nrt=False)
+def length_of(segments: Segments, unit: Floats) -> float:
+    """Of all together, with each axis measured in its own `unit`."""
+    total = 0.0
+    for i in range(len(segments)):
+        across, up = segments[i, 1, 0] - segments[i, 0, 0], segments[i, 1, 1] - segments[i, 0, 1]
+        total += np.hypot(across / unit[0], up / unit[1])
+    return total
 
 
 def span(values: Floats, rates: Floats) -> Floats:

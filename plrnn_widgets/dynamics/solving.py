@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from plrnn_widgets.checks import Floats, frozen, real_array
 from plrnn_widgets.dynamics.balance import Balanced
-from plrnn_widgets.dynamics.catalogue import Catalogue, form_of
+from plrnn_widgets.dynamics.catalogue import Catalogue, balanced, form_of
 from plrnn_widgets.dynamics.cycle import Cycle, Linearised, Patterns
 from plrnn_widgets.dynamics.itineraries import BORDER, Batch, solve_each
 from plrnn_widgets.dynamics.newton import refine
@@ -69,7 +69,7 @@ def solve_itinerary(model: Model | Form, itinerary: Any) -> Candidate:
     array([[-1.25]])
     """
     form = form_of(model)
-    patterns, system = read_itinerary(form, itinerary), Balanced.of(form)
+    patterns, system = read_itinerary(form, itinerary), balanced(model)
     points, solved = solve_each(system, patterns, np.array([0, len(patterns)]))
     if not solved[0]:
         points[:] = np.nan
