@@ -132,7 +132,8 @@ def _grow(
     length: float,
 ) -> list[Segments]:  # fmt: skip
     """Generations of segments: `inner`, `front`, and what `spread` makes of the last one."""
-    generations, seen, count, width = [inner], set(), 0, view[1] - view[0]
+    generations, count, width = [inner], 0, view[1] - view[0]
+    seen: set[bytes] = set()
     speck = 1e-3 * min(0.1, max((length_of(each, width) for each in front[:, None]), default=0))
     for _ in range(_MOST_GENERATIONS):
         checkpoint()

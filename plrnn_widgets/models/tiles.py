@@ -77,9 +77,9 @@ class Tiles(NamedTuple):
         tiled = _tiled(scattered, np.float64), _tiled(places, np.uint32), _tiled(full, np.float64)
         return cls(*tiled, listed, by_column)
 
-    def times(self, factor: float) -> Self:
+    def times(self, factor: float) -> "Tiles":
         scattered, places, full, columns, by_column = self
-        return self._make([factor * scattered, places, factor * full, columns, factor * by_column])
+        return Tiles(factor * scattered, places, factor * full, columns, factor * by_column)
 
 
 def _tiled(blocks: list[Any], dtype: Any) -> NDArray[Any]:
