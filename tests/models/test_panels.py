@@ -47,7 +47,7 @@ def test_a_state_does_not_depend_on_its_neighbours():
     together[:, 40] = np.nan
     alone = together[:, 41:42].copy()
     panels = Panels.of(model.form, 12)
-    advance = numba.njit(lambda *arguments: advance_panels(*arguments))
+    advance = numba.njit(lambda p, states, count, steps: advance_panels(p, states, count, steps))
     advance(panels, together, 42, 30)
     advance(panels, alone, 1, 30)
     assert (together[:, 41] == alone[:, 0]).all()
