@@ -2,6 +2,7 @@
 
 import numba
 import numpy as np
+from jobs.formula import Formula
 from pynamicalsys import DiscreteDynamicalSystem
 from timing import best_time, compare, report
 
@@ -43,23 +44,9 @@ def planar_in_numpy(m, side):
         x, y = a * x + m.c * y + m.h1, b * x + m.d * y + m.h2
 
 
-def product(matrix):
-    """`rows @ matrix.T`, as one would write it knowing that the matrix is diagonal or not."""
-    if np.array_equal(matrix, np.eye(len(matrix))):
-        return lambda rows: rows
-    diagonal = matrix.diagonal().copy()
-    if np.array_equal(matrix, np.diag(diagonal)):
-        return lambda rows: rows * diagonal
-    return lambda rows: rows @ matrix.T
-
-
 @np.errstate(all="ignore")
 def iterate_in_numpy(model, z, steps):
-    form = model.form
-    A, W1, W2 = map(product, form[:3])
-    for _ in range(steps):
-        arguments = W2(z) + form.h2
-        z = A(z) + W1(np.tanh(arguments) if form.smooth else np.maximum(arguments, 0)) + form.h1
+    Formula(model.form).iterate(z, steps)
 
 
 def network_in_numpy(model, side):

@@ -34,7 +34,7 @@ def category_colour(index: int) -> str:
 def attractor_colour(period: int | None, taken: Collection[str]) -> str:
     """The colour of the period, or a spare one if a coexisting attractor has it."""
     # The first spare colour is too close to that of aperiodic attractors.
-    choices = (period_colour(period), *CATEGORIES[period is None :])
+    choices = (period_colour(period), *CATEGORIES[1:])
     return next((colour for colour in choices if colour not in taken), category_colour(len(taken)))
 
 

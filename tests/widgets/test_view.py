@@ -9,6 +9,7 @@ from PIL import Image
 
 import plrnn_widgets as pw
 from plrnn_widgets.parallel import checkpoint
+from plrnn_widgets.widgets import palette
 from plrnn_widgets.widgets.base import Note, View
 from plrnn_widgets.widgets.canvas import Key, padded_range
 from plrnn_widgets.widgets.runner import Ladder, rest
@@ -224,3 +225,11 @@ def test_an_empty_plot_says_why(build, words, tmp_path):
     view.wait()
     assert view.plot.notice == ""
     view.close()
+
+
+def test_a_second_fixed_point_does_not_look_like_chaos():
+    first = palette.attractor_colour(1, [])
+    second, chaos = palette.attractor_colour(1, [first]), palette.APERIODIC
+    gap = np.subtract(*(list(bytes.fromhex(colour[1:])) for colour in (second, chaos)))
+    assert second != first
+    assert np.linalg.norm(gap) > 100
