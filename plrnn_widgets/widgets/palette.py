@@ -31,10 +31,10 @@ def category_colour(index: int) -> str:
     return CATEGORIES[index % len(CATEGORIES)]
 
 
-def attractor_colour(period: int | None, taken: Collection[str]) -> str:
+def attractor_colour(period: int | None, taken: Collection[str], any_aperiodic: bool) -> str:
     """The colour of the period, or a spare one if a coexisting attractor has it."""
     # The first spare colour is too close to that of aperiodic attractors.
-    choices = (period_colour(period), *CATEGORIES[1:])
+    choices = (period_colour(period), *CATEGORIES[any_aperiodic:])
     return next((colour for colour in choices if colour not in taken), category_colour(len(taken)))
 
 

@@ -87,6 +87,7 @@ class PortraitPicture:
 
     def _keep_colours(self, attractors: tuple[Any, ...]) -> None:
         """An attractor has the colour of its period, or the one it had a moment ago."""
+        any_aperiodic = any(each.period is None for each in attractors)
         colours = [
             "" if old is None or self._attractors[old].period != new.period else self.colours[old]
             for new, old in zip(
@@ -94,7 +95,8 @@ class PortraitPicture:
             )
         ]
         for index, attractor in sorted(enumerate(attractors), key=lambda a: a[1].kind != "chaotic"):
-            colours[index] = colours[index] or palette.attractor_colour(attractor.period, colours)
+            fresh = palette.attractor_colour(attractor.period, colours, any_aperiodic)
+            colours[index] = colours[index] or fresh
         self._attractors, self.colours = attractors, colours
 
     def _show_basins(self, scene: Any, pairs: list[Any]) -> list[Key]:

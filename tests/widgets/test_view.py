@@ -228,8 +228,8 @@ def test_an_empty_plot_says_why(build, words, tmp_path):
 
 
 def test_a_second_fixed_point_does_not_look_like_chaos():
-    first = palette.attractor_colour(1, [])
-    second, chaos = palette.attractor_colour(1, [first]), palette.APERIODIC
+    first = palette.attractor_colour(1, [], True)
+    second, chaos = palette.attractor_colour(1, [first], True), palette.APERIODIC
     gap = np.subtract(*(list(bytes.fromhex(colour[1:])) for colour in (second, chaos)))
     assert second != first
     assert np.linalg.norm(gap) > 100
