@@ -71,7 +71,7 @@ def scan_words(family: Family, x: Floats, y: Floats, max_period: int, rows: slic
     words, maps, capacity = all_words(max_period), tiled_normal_forms(family, x, y[rows]), 4096
     count = len(words.lengths)
     excluded = np.zeros((count, len(maps)), bool)
-    work = lane_rows((max_period + 2) * _STEP, 1), np.empty(LANES)
+    work = lane_rows((max_period + 2) * _STEP, 1), np.zeros(LANES)
     if min(len(x), len(y)) >= _SIEVED_RESOLUTION and max_period >= _SIEVED_PERIOD:
         rule_out(maps, _rotations(max_period), excluded)
     while True:

@@ -332,3 +332,17 @@ def test_a_period_that_was_not_scanned_is_refused():
     for which in (3, "RLL"):
         with pytest.raises(ValueError, match="from 1 to 2"):
             regions.stable(which)
+
+
+@pytest.mark.parametrize("litter", [np.nan, -1e300])
+def test_regions_do_not_depend_on_what_was_in_memory(litter, monkeypatch):
+    job = pw.examples.overlapping_cycles(), ("a_l", -1, 1), ("a_r", -4, 1)
+    expected, empty = pw.stability_regions(*job).count, np.empty
+
+    def littered(*arguments, **options):
+        array = empty(*arguments, **options)
+        array.fill(litter if array.dtype == float else 1)
+        return array
+
+    monkeypatch.setattr(np, "empty", littered)
+    assert (pw.stability_regions(*job).count == expected).all()
