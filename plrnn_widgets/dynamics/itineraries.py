@@ -16,7 +16,7 @@ from plrnn_widgets.dynamics.lapack import dgbsv, dgemm, dgesv
 from plrnn_widgets.dynamics.small_algebra import add, add_rows, eliminate, multiply
 from plrnn_widgets.jit import kernel, subroutine
 from plrnn_widgets.lanes import QUAD
-from plrnn_widgets.models.form import is_diagonal
+from plrnn_widgets.models.form import is_diagonal, picks_units
 
 BORDER = 1e-11  # an argument this small, relative to the cycle, is zero
 SINGULAR = 1e12  # a system that amplifies an error this much has no unique solution
@@ -74,10 +74,8 @@ class Scratch(NamedTuple):
         """For this system, and for any other that has zeros in the same places."""
         size, hidden = system.W2t.shape
         integers, units = np.zeros(10 + size * period, np.int32), np.zeros(hidden + size, np.int32)
-        present = system.W2 != 0
-        units[:hidden] = present.argmax(axis=1)
-        if np.count_nonzero(present) == np.count_nonzero(present.any(axis=1)):
-            route = _PICKING
+        if picks_units(system.W2):
+            route, units[:hidden] = _PICKING, (system.W2 != 0).argmax(axis=1)
         else:
             route = _LEAKY if is_diagonal(system.W1t) else _DENSE
         integers[:10] = size, size + 1, 2, ord("N") * 0x01010101, 0, 0, 0, 0, hidden, route

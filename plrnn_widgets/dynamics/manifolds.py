@@ -9,7 +9,7 @@ import numpy as np
 
 from plrnn_widgets.checks import Floats, interval, real_number
 from plrnn_widgets.dynamics.arrangement import regions
-from plrnn_widgets.dynamics.balance import Balanced
+from plrnn_widgets.dynamics.catalogue import balanced
 from plrnn_widgets.dynamics.cycle import Cycle
 from plrnn_widgets.dynamics.cycles import find_cycles
 from plrnn_widgets.dynamics.segments import (
@@ -194,7 +194,7 @@ class _ExactMaps(_Maps):
     def __init__(self, model: Model, view: Floats, saddles: tuple[Cycle, ...]) -> None:
         extent = max(np.abs(view).max(), *(np.abs(saddle.points).max() for saddle in saddles))
         super().__init__(model, 1000 * extent)
-        self.patterns = regions(Balanced.of(self.form))
+        self.patterns = regions(balanced(model))
         self.jacobians, self.offsets = self.form.piece(self.patterns)
 
     def reach(self, saddle: Cycle, directions: Floats) -> Floats:

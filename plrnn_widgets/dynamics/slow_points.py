@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from plrnn_widgets.checks import Floats, frozen, whole_number
-from plrnn_widgets.dynamics.balance import Balanced
-from plrnn_widgets.dynamics.catalogue import form_of
+from plrnn_widgets.dynamics.catalogue import balanced, form_of
 from plrnn_widgets.dynamics.cycle import Patterns, point_frame
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.models.form import Form, gated
@@ -59,7 +58,7 @@ def slow_points(model: Model | Form, starts: int | None = None, seed: int = 0) -
     generator = np.random.default_rng(whole_number("seed", seed, 0))
     points, unit = generator.uniform(-1, 1, (starts, size)), 1.0
     if not form.smooth:
-        unit = Balanced.of(form).scale.max()
+        unit = balanced(model).scale.max()
         form = form._replace(h1=form.h1 / unit, h2=form.h2 / unit)
         points *= np.resize([1.0, 4.0, 16.0], (starts, 1))
     with np.errstate(all="ignore"):

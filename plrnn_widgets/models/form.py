@@ -13,6 +13,12 @@ def is_diagonal(matrix: Floats) -> bool:
     return square and np.count_nonzero(matrix != 0) == np.count_nonzero(matrix.diagonal())
 
 
+def picks_units(W2: Floats) -> bool:
+    """Whether each hidden unit reads at most one unit, as in a PLRNN."""
+    present = W2 != 0
+    return bool(np.count_nonzero(present) == np.count_nonzero(present.any(axis=1)))
+
+
 def gated(left: Floats, gates: NDArray[Any], right: Floats) -> Floats:
     """left diag(gates) right, for gates (..., L). A large diagonal factor costs no product."""
     if len(right) > 32 and is_diagonal(right):
