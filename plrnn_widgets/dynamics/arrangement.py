@@ -8,7 +8,6 @@ import numpy as np
 from plrnn_widgets.checks import Floats
 from plrnn_widgets.dynamics.balance import Balanced
 from plrnn_widgets.dynamics.cycle import Patterns
-from plrnn_widgets.models.form import picks_units
 from plrnn_widgets.parallel import checkpoint
 
 _JIGGLE = 1e-12
@@ -49,8 +48,8 @@ def regions(system: Balanced, exact: bool = False) -> Patterns:
 
 def _normals(system: Balanced) -> Floats:
     """W2 in a basis of its row space, where every region has a corner."""
-    if picks_units(system.W2):
-        return system.W2[:, system.W2.any(axis=0)]
+    if system.picks is not None:
+        return system.W2.compress(system.W2.any(axis=0), 1)
     _, values, right = np.linalg.svd(system.W2, full_matrices=False)
     basis = right[values > 1e-13 * values.max(initial=0)]
     return system.W2 if len(basis) == len(system.W2t) else system.W2 @ basis.T

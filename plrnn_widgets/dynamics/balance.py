@@ -4,17 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plrnn_widgets.checks import Floats
-from plrnn_widgets.models.form import Form, gated
+from plrnn_widgets.checks import Floats, Integers
+from plrnn_widgets.models.form import Form, gated, picks_units
+from plrnn_widgets.parallel import unlocked_property
 
 
-class Balanced(NamedTuple):
-    """A form in units in which every state and every argument is of order one.
-
-    Tolerances then mean the same for every model. The factors are powers of two, so nothing is
-    rounded. Matrices are stored by columns, and `h1` has a row for each step of a periodic input.
-    """
-
+class _Weights(NamedTuple):
     At: Floats
     W1t: Floats
     W2: Floats
@@ -22,6 +17,14 @@ class Balanced(NamedTuple):
     h1: Floats
     h2: Floats
     scale: Floats  # the model's state is scale × the balanced state
+
+
+class Balanced(_Weights):
+    """A form in units in which every state and every argument is of order one.
+
+    Tolerances then mean the same for every model. The factors are powers of two, so nothing is
+    rounded. Matrices are stored by columns, and `h1` has a row for each step of a periodic input.
+    """
 
     @classmethod
     def of(cls, form: Form, inputs: Floats | None = None) -> "Balanced":
@@ -35,17 +38,27 @@ class Balanced(NamedTuple):
         At, W1t = (A * scale).T / scale, W1.T * hidden / scale
         return cls(At.copy(), W1t.copy(), W2, W2.T.copy(), h1 / scale, h2 / hidden[:, 0], scale)
 
-    @property
+    @unlocked_property
     def gain(self) -> float:
         """About the largest slope of the map."""
         return float(max(np.abs(self.At).max(), np.abs(self.W1t).max(initial=0)))
 
+    @unlocked_property
+    def picks(self) -> Integers | None:
+        """The unit that each hidden one reads, or None if some read several."""
+        return (self.W2 != 0).argmax(axis=1) if picks_units(self.W2) else None
+
     def seconds_per_solve(self, period: Any) -> Any:
         """The nominal cost that counts against a budget."""
+        per_step, once = self._seconds
+        return per_step * period + once
+
+    @unlocked_property
+    def _seconds(self) -> tuple[float, float]:
         size, hidden = self.W2t.shape
         step = 60 + 0.9 * size * (size + 2 * hidden) + 0.1 * np.count_nonzero(self.W2) * (size + 8)
         product, solution = 60 + 0.06 * size**3, 200 + 8 * size**2 + 0.02 * size**3
-        return 1e-9 * (step + product) * period + 1e-9 * (solution - product)
+        return 1e-9 * float(step + product), 1e-9 * (solution - product)
 
 
 def power_of_two(values: Floats) -> Floats:

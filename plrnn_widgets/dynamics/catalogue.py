@@ -1,4 +1,4 @@
-"""The list that a search fills: it verifies candidates, lists each cycle once, and counts work."""
+"""The list that a search fills: it solves candidates, lists each cycle once, and counts work."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -6,19 +6,18 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from plrnn_widgets.checks import Floats, Integers, frozen
+from plrnn_widgets.checks import Floats, frozen
 from plrnn_widgets.dynamics.balance import Balanced
 from plrnn_widgets.dynamics.continua import admissible_part, solutions
 from plrnn_widgets.dynamics.cycle import Cycle, Patterns
-from plrnn_widgets.dynamics.itineraries import BORDER, Batch, solve_each, standard_form
-from plrnn_widgets.jit import kernel
+from plrnn_widgets.dynamics.itineraries import Batch, solve_each, standard_form
+from plrnn_widgets.dynamics.verification import verify
 from plrnn_widgets.models.base import Model, require_model
 from plrnn_widgets.models.form import Form
 from plrnn_widgets.models.stepper import Stepper
-from plrnn_widgets.parallel import checkpoint, progress
+from plrnn_widgets.parallel import checkpoint, progress, unlocked_property
 
 _LENGTHY = 1.5  # nominal seconds of work from which a search shows its progress
-_RESIDUAL = 1e-8  # how far, relative to the cycle, the map may miss the next point
 _SECONDS_PER_CYCLE = 8e-6
 _SECONDS_PER_BLOCK = 0.01
 _balanced: WeakKeyDictionary[Stepper, Balanced] = WeakKeyDictionary()
@@ -48,7 +47,6 @@ class Catalogue:
         self.cycles: dict[tuple[int, bytes], Cycle] = {}
         self.spent, self.bytes = 0.0, 0
         self.undecided = np.inf  # the least period at which rounding left a question open
-        self._feeding = self.system.W1t.any(axis=1)  # only these units can cut a continuum
         self._singular: set[tuple[int, bytes]] = set()
 
     @contextlib.contextmanager
@@ -68,67 +66,40 @@ class Catalogue:
 
     def add(self, batch: Batch, limit: float = np.inf) -> bool:
         """Keep the cycles that these itineraries hold. False if `spent` passed `limit` first."""
-        if len(batch.bounds) == 1:
+        (patterns, bounds), count = batch, len(batch.bounds) - 1
+        if not count:
             return True
-        costs = 3 * self.system.seconds_per_solve(batch.periods).cumsum()
-        first = 0
-        while first < len(costs):
-            checkpoint()
-            before = costs[first - 1] if first else 0.0
-            end = max(first + 1, int(costs.searchsorted(before + _SECONDS_PER_BLOCK)))
-            bounds = batch.bounds[first : end + 1]
-            patterns, bounds = batch.patterns[bounds[0] : bounds[-1]], bounds - bounds[0]
-            points, solved = solve_each(self.system, patterns, bounds)
-            self.spent += float(costs[end - 1] - before)
-            doubtful = self._keep(patterns, bounds, points, solved)
-            doubtful += [patterns[bounds[i] : bounds[i + 1]] for i in np.flatnonzero(~solved)]
-            for itinerary in doubtful:
-                if self.spent > limit:
-                    return False
-                self._add_singular(itinerary)
-            if (first := end) < len(costs) and self.spent > limit:
+        seconds = 3 * count * self.system.seconds_per_solve(len(patterns) / count)
+        if count > 1 and seconds > _SECONDS_PER_BLOCK:
+            first, second = batch.halves()
+            return self.add(first, limit) and self.spent <= limit and self.add(second, limit)
+        checkpoint()
+        points, solved = solve_each(self.system, patterns, bounds)
+        self.spent += seconds
+        doubtful = self._keep(batch, points, solved)
+        doubtful += [patterns[bounds[i] : bounds[i + 1]] for i in (~solved).nonzero()[0].tolist()]
+        for itinerary in doubtful:
+            if self.spent > limit:
                 return False
+            self._add_singular(itinerary)
         return True
 
     def _keep(
         self,
-        patterns: Patterns,
-        bounds: Integers,
+        batch: Batch,
         points: Floats,
         solved: Patterns,
         dimension: int = 0,
         ends: Floats | None = None,
     ) -> list[Patterns]:
         """List the solutions that the map follows. Returns itineraries that must be singular."""
-        system, firsts, periods = self.system, bounds[:-1], bounds[1:] - bounds[:-1]
-        following = np.arange(1, len(points) + 1)
-        following[bounds[1:] - 1] = firsts
-        with np.errstate(all="ignore"):
-            extents = np.maximum.reduceat(np.abs(points), firsts).max(axis=1, initial=1)
-            extent = extents.repeat(periods)[:, None]
-            arguments = points @ system.W2t + system.h2
-            actual, touching = arguments > BORDER * extent, np.abs(arguments) <= BORDER * extent
-            images = points @ system.At + np.maximum(arguments, 0) @ system.W1t
-            images += system.h1 if self.phases == 1 else np.resize(system.h1, points.shape)
-            allowed = _RESIDUAL * max(1, system.gain / 100) * extent
-            close = np.abs(images - points[following]) <= allowed
-        checks = np.concatenate([close, touching | (actual == patterns)], axis=1)
-        real = solved & np.logical_and.reduceat(checks, firsts).all(axis=1)
-        if not real.any():
-            return []
-        order, verdicts = np.zeros(len(points), np.int64), np.zeros((len(solved), 3), np.int64)
-        _standardise(actual, bounds, points, extents, real, self.phases, order, verdicts)
-        verdicts[:, 1] = np.logical_or.reduceat(touching, firsts).any(axis=1)
-        actual, touching = frozen(actual[order]), frozen(touching[order])
-        points = frozen(points[order] * self.system.scale + 0.0)
+        order, actual, touching, verdicts = verify(self.system, batch, points, solved)
+        points = frozen(points.take(order, 0) * self.system.scale + 0.0)
         if ends is not None:
             ends = frozen(ends[:, order] * self.system.scale)
         doubtful = []
-        for first, (period, on_border, repeats) in zip(
-            bounds[:-1][real].tolist(), verdicts[real].tolist(), strict=True
-        ):
-            rows = slice(first, first + period)
-            key = period, actual[rows].tobytes()
+        for first, end, on_border, repeats in verdicts:
+            key = end - first, actual[rows := slice(first, end)].tobytes()
             if repeats and not dimension:
                 doubtful.append(actual[rows])
             elif key not in self.cycles or dimension > self.cycles[key].dimension:
@@ -137,8 +108,13 @@ class Catalogue:
                     points[rows], actual[rows], self.form, self.model, zeros, dimension, ends
                 )
                 self.spent += _SECONDS_PER_CYCLE
-                self.bytes += 700 + period * (8 * points.shape[1] + 3 * actual.shape[1])
+                self.bytes += 700 + (end - first) * (8 * points.shape[1] + 3 * actual.shape[1])
         return doubtful
+
+    @unlocked_property
+    def _feeding(self) -> Patterns:
+        """The units that can cut a continuum."""
+        return np.asarray(self.system.W1t.any(axis=1))
 
     def _add_singular(self, patterns: Patterns) -> None:
         period = len(patterns)
@@ -170,38 +146,4 @@ class Catalogue:
             return
         (points, directions), ends = part
         patterns |= ~self._feeding & (points @ self.system.W2t + self.system.h2 > 0)
-        bounds, solved = np.array([0, period]), np.ones(1, bool)
-        self._keep(patterns, bounds, points, solved, directions.shape[2], ends)
-
-
-@kernel(_nrt=False)
-def _standardise(
-    patterns: Patterns,
-    bounds: Integers,
-    points: Floats,
-    extents: Floats,
-    real: Patterns,
-    phases: int,
-    order: Integers,
-    verdicts: Integers,
-) -> None:
-    """Put the rows of each real cycle into `order` in their standard rotation.
-
-    Its verdict gets the least period first, and last whether its patterns repeat sooner than that.
-    """
-    for i in range(len(real)):
-        if not real[i]:
-            continue
-        first, period = bounds[i], bounds[i + 1] - bounds[i]
-        shift, root = standard_form(patterns, first, first + period, phases)
-        for t in range(period):
-            order[first + t] = first + (t + shift) % period
-        least = root
-        while least < period:
-            closes = period % least == 0
-            for j in range(points.shape[1]):
-                closes &= abs(points[first + least, j] - points[first, j]) <= _RESIDUAL * extents[i]
-            if closes:
-                break
-            least += root
-        verdicts[i, 0], verdicts[i, 2] = least, least > root
+        self._keep(Batch.of([patterns]), points, np.ones(1, bool), directions.shape[2], ends)

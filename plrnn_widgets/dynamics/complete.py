@@ -1,17 +1,19 @@
 """How far a complete search can go on a budget, and taking it that far."""
 
+import functools
 import math
 
 import numpy as np
 
 from plrnn_widgets.checks import Floats
-from plrnn_widgets.dynamics.arrangement import regions, regions_seconds
+from plrnn_widgets.dynamics.arrangement import all_patterns, regions, regions_seconds
 from plrnn_widgets.dynamics.catalogue import Catalogue
 from plrnn_widgets.dynamics.cells import CellSearch
-from plrnn_widgets.dynamics.itineraries import Batch
+from plrnn_widgets.dynamics.itineraries import SMALL, Batch
 from plrnn_widgets.dynamics.tree import search_tree, tree_seconds
 
 _FIRST_BITS = 12  # the first pass is so shallow that even 2^bits cells would be cheap
+_FEW_BITS = 6  # solving for all the patterns of so few units costs less than ruling any out
 _OVERRUN = 1.5  # work under way may exceed the budget by this factor
 _TRUST = 10  # by what factor in cost a forecast is believed
 _MAX_BYTES = 500_000_000
@@ -26,6 +28,8 @@ def search_completely(catalogue: Catalogue, max_period: int, budget: float, insi
     size, hidden = catalogue.system.W2t.shape
     phases = catalogue.phases
     search = _by_cells if size <= 2 and hidden else _by_tree
+    if max_period == 1 and size <= SMALL and hidden <= _FEW_BITS and budget:
+        search = _one_by_one
     rounds = search(catalogue, max_period // phases, budget, insist)
     reached = min((rounds + 1) * phases - 1, max_period) if rounds else 0
     if insist and catalogue.undecided <= reached:
@@ -46,6 +50,16 @@ def search_completely(catalogue: Catalogue, max_period: int, budget: float, insi
             'method="auto".'
         )
     return int(min(reached, catalogue.undecided - 1))
+
+
+def _one_by_one(catalogue: Catalogue, rounds: int, budget: float, insist: bool) -> int:
+    """Like `_by_tree`, for fixed points."""
+    return int(catalogue.add(_each_pattern(len(catalogue.system.h2)), _OVERRUN * budget))
+
+
+@functools.cache
+def _each_pattern(hidden: int) -> Batch:
+    return Batch.stacked(all_patterns(hidden)[:, None])
 
 
 def _by_tree(catalogue: Catalogue, rounds: int, budget: float, insist: bool) -> int:

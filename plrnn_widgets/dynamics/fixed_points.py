@@ -10,8 +10,8 @@ from plrnn_widgets.dynamics.arrangement import regions, regions_seconds
 from plrnn_widgets.dynamics.catalogue import balanced, form_of
 from plrnn_widgets.dynamics.cycle import Patterns, point_frame, spell
 from plrnn_widgets.dynamics.cycles import Cycles, find_cycles
-from plrnn_widgets.dynamics.itineraries import solve_each
-from plrnn_widgets.dynamics.solving import follows
+from plrnn_widgets.dynamics.itineraries import Batch, solve_each
+from plrnn_widgets.dynamics.verification import verify
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.models.form import Form
 from plrnn_widgets.parallel import checkpoint, slices
@@ -88,10 +88,8 @@ def virtual_fixed_points(model: Model | Form) -> VirtualFixedPoints:
     points, virtual = np.empty((len(patterns), size)), np.empty(len(patterns), bool)
     for block in slices(len(patterns), 1 + int(0.01 / system.seconds_per_solve(1))):
         checkpoint()
-        bounds = np.arange(block.stop - block.start + 1)
-        points[block], solved = solve_each(system, patterns[block], bounds)
-        with np.errstate(all="ignore"):
-            virtual[block] = solved & ~follows(system, patterns[block], points[block])
-    return VirtualFixedPoints(
-        frozen(points[virtual] * system.scale), frozen(patterns[virtual]), form
-    )
+        batch = Batch(patterns[block], np.arange(block.stop - block.start + 1))
+        points[block], virtual[block] = solutions = solve_each(system, *batch)
+        virtual[block][verify(system, batch, *solutions).order] = False
+    points, patterns = points.compress(virtual, 0), patterns.compress(virtual, 0)
+    return VirtualFixedPoints(frozen(points * system.scale), frozen(patterns), form)

@@ -3,6 +3,8 @@
 Along an itinerary the map is affine, z_{t+1} = J_t z_t + b_t, so its cycle solves a linear system.
 """
 
+import functools
+import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -16,7 +18,7 @@ from plrnn_widgets.dynamics.lapack import dgbsv, dgemm, dgesv
 from plrnn_widgets.dynamics.small_algebra import add, add_rows, eliminate, multiply
 from plrnn_widgets.jit import kernel, subroutine
 from plrnn_widgets.lanes import QUAD
-from plrnn_widgets.models.form import is_diagonal, picks_units
+from plrnn_widgets.models.form import is_diagonal
 
 BORDER = 1e-11  # an argument this small, relative to the cycle, is zero
 SINGULAR = 1e12  # a system that amplifies an error this much has no unique solution
@@ -36,7 +38,8 @@ class Batch(NamedTuple):
 
     @classmethod
     def of(cls, itineraries: Sequence[Patterns]) -> "Batch":
-        return cls(np.concatenate(itineraries), np.cumsum([0, *map(len, itineraries)]))
+        bounds = [0, *itertools.accumulate(map(len, itineraries))]
+        return cls(np.concatenate(itineraries), np.array(bounds))
 
     @classmethod
     def stacked(cls, itineraries: Patterns) -> "Batch":
@@ -49,6 +52,13 @@ class Batch(NamedTuple):
     def periods(self) -> Integers:
         return self.bounds[1:] - self.bounds[:-1]
 
+    def halves(self) -> tuple["Batch", "Batch"]:
+        patterns, bounds = self
+        cut = bounds[middle := len(bounds) // 2]
+        return Batch(patterns[:cut], bounds[: middle + 1]), Batch(
+            patterns[cut:], bounds[middle:] - cut
+        )
+
     def chosen(self, mask: Patterns) -> "Batch":
         periods = self.periods
         return Batch(self.patterns[mask.repeat(periods)], np.append(0, periods[mask].cumsum()))
@@ -57,6 +67,11 @@ class Batch(NamedTuple):
 def probe(length: int) -> Floats:
     """A right-hand side in general position: its solution is huge if the matrix is singular."""
     return np.sin(np.arange(1.0, length + 1) ** 2)
+
+
+@functools.lru_cache(16)
+def _constants(length: int) -> Floats:
+    return np.concatenate([(1.0, 0.0), probe(length)])
 
 
 class Scratch(NamedTuple):
@@ -74,14 +89,13 @@ class Scratch(NamedTuple):
         """For this system, and for any other that has zeros in the same places."""
         size, hidden = system.W2t.shape
         integers, units = np.zeros(10 + size * period, np.int32), np.zeros(hidden + size, np.int32)
-        if picks_units(system.W2):
-            route, units[:hidden] = _PICKING, (system.W2 != 0).argmax(axis=1)
+        if system.picks is not None:
+            route, units[:hidden] = _PICKING, system.picks
         else:
             route = _LEAKY if is_diagonal(system.W1t) else _DENSE
         integers[:10] = size, size + 1, 2, ord("N") * 0x01010101, 0, 0, 0, 0, hidden, route
-        constants = np.concatenate([(1.0, 0.0), probe(size * period)])
         maps, scaled = np.empty((period + 3, size + 2, size)), np.empty((size + 1, hidden))
-        return cls(maps, scaled, np.empty(hidden), constants, integers, units)
+        return cls(maps, scaled, np.empty(hidden), _constants(size * period), integers, units)
 
 
 @subroutine(fastmath={"contract"})
@@ -291,7 +305,8 @@ def _solve_each_at_once(
 def solve_each(system: Balanced, slopes: NDArray[Any], bounds: Integers) -> tuple[Floats, Patterns]:
     """The balanced points of a batch of itineraries, and which itineraries were not singular."""
     points, solved = np.zeros((len(slopes), len(system.At))), np.empty(len(bounds) - 1, bool)
-    work = Scratch.of(system, (bounds[1:] - bounds[:-1]).max(initial=1))
+    periods = bounds[1:] - bounds[:-1]
+    work = Scratch.of(system, periods.item(periods.argmax()))
     each = _solve_each_at_once if len(system.At) <= 2 else _solve_each
     each(system, slopes, bounds, points, solved, work)
     return points, solved

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from plrnn_widgets.dynamics.catalogue import Catalogue
 from plrnn_widgets.dynamics.cycle import Cycle, Patterns, point_frame, spell
 from plrnn_widgets.dynamics.itineraries import Batch
 from plrnn_widgets.dynamics.returns import near_cycles
-from plrnn_widgets.dynamics.solving import read_itinerary
+from plrnn_widgets.dynamics.solving import cycles_with, pattern_length, read_itinerary
 from plrnn_widgets.dynamics.walks import HIT, NEARBY, SEEN, SINGULAR, TIRED, WALKING, Walker
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.results import Result, counted
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 _BITS_PER_BATCH = 1_000_000
 _SECONDS_PER_TURN = 0.5
+_ENDS = {HIT: "cycle", SINGULAR: "singular", SEEN: "loop", TIRED: "gave up"}
 
 
 class Scyfi:
@@ -115,10 +117,16 @@ class ScyfiTrace(Result):
     patterns: Patterns  # (solves, period, hidden)
     points: Floats  # (solves, period, size)
     outcome: str
-    cycle: Cycle | None
+    model: Model
 
     def __len__(self) -> int:
         return len(self.patterns)
+
+    @cached_property
+    def cycle(self) -> Cycle | None:
+        """The cycle, or the continuum, on which the walk ended."""
+        ends = self.patterns[-1:] if self.outcome in ("cycle", "singular") else ()
+        return next(iter(cycles_with(self.model, ends)), None)
 
     @property
     def itineraries(self) -> list[str]:
@@ -146,26 +154,24 @@ def scyfi_trace(
     >>> trace, trace.itineraries, trace.points.ravel().round(3)
     (ScyfiTrace(2 solves, cycle), ['L', 'R'], array([1.25 , 0.333]))
     """
-    catalogue = Catalogue(model)
-    hidden, size = catalogue.form.W2.shape
+    catalogue, seed = Catalogue(model), whole_number("seed", seed, 0)
     period, inner = whole_number("period", period, 1, 10_000), whole_number("inner", inner)
-    generator = np.random.default_rng(whole_number("seed", seed, 0))
-    drawn = generator.integers(2, size=(period, hidden), dtype=bool)
-    batch = Batch.of([read_itinerary(catalogue.form, drawn if start is None else start)])
-    if period not in (1, len(batch.patterns)):
-        raise ValueError(f"expected a start of {period} steps, got {len(batch.patterns)}")
-    within_memory("a trace", inner * len(batch.patterns) * size)
-    walker = Walker(catalogue, len(batch.patterns), memory=4096)
-    state, points = np.zeros((1, 3), np.int64), np.empty((len(batch.patterns), size))
-    tried, solutions = [], []
-    while state[0, 0] == WALKING:
-        patterns = batch.patterns.copy()
-        if walker.advance(batch, state, points, inner, 1):
-            tried.append(patterns)
-            solutions.append(points * (np.nan if state[0, 0] == SINGULAR else 1))
-    if state[0, 0] in (HIT, SINGULAR):
-        catalogue.add(batch)
-    outcome = {HIT: "cycle", SINGULAR: "singular", SEEN: "loop", TIRED: "gave up"}[state[0, 0]]
-    cycle = next(iter(catalogue.cycles.values()), None)
-    visited = np.array(solutions) * catalogue.system.scale
-    return ScyfiTrace(frozen(np.array(tried)), frozen(visited), outcome, cycle)
+    if start is None:
+        shape = period, pattern_length(catalogue.form)
+        patterns = np.random.default_rng(seed).integers(2, size=shape, dtype=bool)
+    else:
+        patterns = read_itinerary(catalogue.form, start)
+    if period not in (1, len(patterns)):
+        raise ValueError(f"expected a start of {period} steps, got {len(patterns)}")
+    period, scale = len(patterns), catalogue.system.scale
+    within_memory("a trace", inner * period * len(scale))
+    walker, batch = Walker(catalogue, period, memory=4096), Batch(patterns, np.array([0, period]))
+    state, points = np.zeros((1, 3), np.int64), np.empty((period, len(scale)))
+    tried, solutions, outcome = [], [], WALKING
+    while outcome == WALKING:
+        before = patterns.copy()
+        solves, outcome = walker.advance(batch, state, points, inner, 1), state.item(0)
+        if solves:
+            tried.append(before)
+            solutions.append(points * (np.nan if outcome == SINGULAR else scale))
+    return ScyfiTrace(frozen(np.array(tried)), frozen(np.array(solutions)), _ENDS[outcome], model)

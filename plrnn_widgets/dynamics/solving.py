@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from plrnn_widgets.checks import Floats, frozen, real_array
-from plrnn_widgets.dynamics.balance import Balanced
 from plrnn_widgets.dynamics.catalogue import Catalogue, balanced, form_of
 from plrnn_widgets.dynamics.cycle import Cycle, Linearised, Patterns
-from plrnn_widgets.dynamics.itineraries import BORDER, Batch, solve_each
+from plrnn_widgets.dynamics.itineraries import Batch, solve_each
 from plrnn_widgets.dynamics.newton import refine
+from plrnn_widgets.dynamics.verification import verify
 from plrnn_widgets.dynamics.walks import NEARBY, Walker
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.models.form import Form
@@ -39,22 +39,25 @@ class Candidate(Linearised):
         return f"Candidate({' '.join(self.itinerary or ())}, {verdict})"
 
 
-def read_itinerary(form: Form, itinerary: Any) -> Patterns:
-    """Patterns of shape (period, hidden) from "RLL", "10 11", ("10", "11") or booleans."""
+def pattern_length(form: Form) -> int:
+    """The number of hidden units that a step of an itinerary names."""
     if form.smooth:
         raise ValueError("expected a piecewise-linear model: a tanh network has no itineraries")
-    hidden, rows = len(form.h2), itinerary
+    return len(form.h2)
+
+
+def read_itinerary(form: Form, itinerary: Any) -> Patterns:
+    """Patterns of shape (period, hidden) from "RLL", "10 11", ("10", "11") or booleans."""
+    hidden, rows = pattern_length(form), itinerary
     if isinstance(rows, str):
         rows = list(rows.replace(" ", "")) if hidden == 1 else rows.split()
     if isinstance(rows, Sequence) and all(isinstance(row, str) for row in rows):
         bits = {"L": 0, "R": 1, "0": 0, "1": 1}
         rows = [[bits.get(letter, -1) for letter in row] for row in rows]
-    if isinstance(rows, np.ndarray) and rows.dtype == bool:
-        patterns = rows
-    else:
-        patterns = real_array("an itinerary", rows)
+    plain = isinstance(rows, np.ndarray) and rows.dtype == bool
+    patterns = rows if plain else real_array("an itinerary", rows)
     shaped = patterns.ndim == 2 and len(patterns) and patterns.shape[1] == hidden
-    if not shaped or (patterns != patterns.astype(bool)).any():
+    if not shaped or not (plain or (patterns == patterns.astype(bool)).all()):
         example = '"RLL"' if hidden == 1 else f"a row of {hidden} zeros and ones for each step"
         raise ValueError(f"expected an itinerary such as {example}, got {itinerary!r}")
     return np.array(patterns, dtype=bool, order="C")
@@ -70,18 +73,12 @@ def solve_itinerary(model: Model | Form, itinerary: Any) -> Candidate:
     """
     form = form_of(model)
     patterns, system = read_itinerary(form, itinerary), balanced(model)
-    points, solved = solve_each(system, patterns, np.array([0, len(patterns)]))
+    batch = Batch(patterns, np.array([0, len(patterns)]))
+    points, solved = solve_each(system, *batch)
     if not solved[0]:
         points[:] = np.nan
-    admissible = bool(solved[0] and follows(system, patterns, points).all())
+    admissible = bool(verify(system, batch, points, solved).verdicts)
     return Candidate(frozen(points * system.scale), patterns, form, admissible, not solved[0])
-
-
-def follows(system: Balanced, patterns: Patterns, points: Floats) -> Patterns:
-    """Which balanced points lie in the closed region of their pattern."""
-    margins = np.where(patterns, 1, -1) * (points @ system.W2t + system.h2)
-    extent = np.maximum(1, np.abs(points).max(axis=1, keepdims=True))
-    return np.asarray((margins >= -BORDER * extent).all(axis=1))
 
 
 def cycles_with(model: Model | Form, itineraries: Iterable[Any]) -> list[Cycle]:

@@ -16,7 +16,7 @@ from plrnn_widgets.dynamics.itineraries import (
     standard_form,
 )
 from plrnn_widgets.jit import kernel, subroutine
-from plrnn_widgets.parallel import checkpoint
+from plrnn_widgets.parallel import checkpoint, unlocked_property
 
 WALKING, HIT, SINGULAR, SEEN, TIRED = range(5)
 
@@ -31,10 +31,14 @@ class Walker:
     """Walks itineraries for a catalogue, and remembers those that it has solved."""
 
     def __init__(self, catalogue: Catalogue, max_period: int, memory: int) -> None:
-        self.catalogue = catalogue
+        self.catalogue, self.max_period = catalogue, max_period
         self.seen = np.zeros(memory, np.uint64)
         self.work = Scratch.of(catalogue.system, max_period)
-        self.costs = catalogue.system.seconds_per_solve(np.arange(max_period + 1))
+
+    @unlocked_property
+    def costs(self) -> Floats:
+        """Of one solve, by period."""
+        return np.asarray(self.catalogue.system.seconds_per_solve(np.arange(self.max_period + 1)))
 
     def advance(
         self, batch: Batch, states: Integers, points: Floats, inner: int, solves: int
