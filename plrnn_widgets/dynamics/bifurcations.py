@@ -71,9 +71,10 @@ def find_bifurcations(
     low, high = interval(f"the range of {address}", (low, high))
     max_period, budget = whole_number("max_period", max_period, 1, MAX_PERIOD), read_budget(budget)
     leg = Leg(Family.of(model, {address: (low, high)}), low, high, 1025)
-    count = int(np.clip(budget / 3 / _least_budget(leg, max_period), 1, _MOST_SAMPLES))
+    least = _least_budget(leg, max_period)
+    count = max(1, int(min(budget / 3 / least, _MOST_SAMPLES)))
     samples = [*cell_centres(low, high, count), *[low, high][: count - 1]]
-    each = max(budget / 2 / len(samples), _least_budget(leg, max_period))
+    each = max(budget / 2 / len(samples), least)
     return _follow(Path([leg]), samples, max_period, each, seed, executor)
 
 

@@ -9,7 +9,7 @@ from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.dynamics.conditions import Conditions, Mask, at_any_corner, flushed
 from plrnn_widgets.dynamics.cycle import name_of
 from plrnn_widgets.dynamics.matrix_conditions import MatrixConditions, ReducedConditions
-from plrnn_widgets.dynamics.normal_form import normal_forms, origin_attracts
+from plrnn_widgets.dynamics.normal_form import normal_forms, origin_attracts, terms_of
 from plrnn_widgets.dynamics.pieces import Pieces
 from plrnn_widgets.dynamics.word_forms import (
     AT_MINUS_ONE,
@@ -17,9 +17,9 @@ from plrnn_widgets.dynamics.word_forms import (
     BIAS,
     DETERMINANT,
     NUMERATORS,
-    STATE,
     SUM,
     VIRTUAL,
+    WordForms,
     word_forms,
 )
 from plrnn_widgets.parallel import checkpoint, unlocked_property
@@ -46,10 +46,19 @@ class WordConditions(Conditions, Result):
     (BCB), of `at_plus_one` (DTB), of `at_minus_one` (DFB) and of `centre` (CB).
     """
 
+    def _evaluate(self, keep: bool) -> WordForms:
+        monomials = self.family.monomial_rows(*self.values)
+        return word_forms(terms_of(self.family), monomials, self.patterns.tobytes(), keep)
+
+    @unlocked_property
+    def _verdicts(self) -> WordForms:
+        """Whoever asks only for the states is spared the memory of the forms."""
+        return self._evaluate(keep=False)
+
     @unlocked_property
     def _closed_forms(self) -> Floats:
-        forms = word_forms(normal_forms(self.family, self._monomials), self.patterns)
-        return forms[:, : len(self._monomials)].reshape(len(forms), *self.shape)
+        vars(self)["_verdicts"] = forms = self._evaluate(keep=True)
+        return forms.rows.reshape(len(forms.rows), *self.shape)
 
     @property
     def word(self) -> str:
@@ -82,7 +91,7 @@ class WordConditions(Conditions, Result):
 
     @property
     def numerators(self) -> Floats:
-        return np.moveaxis(self._closed_forms[NUMERATORS:], 0, -1)
+        return self._closed_forms[NUMERATORS:].transpose(*range(1, len(self.shape) + 1), 0)
 
     def _numerators(self, where: Mask) -> Floats:
         return self.numerators[where]
@@ -113,7 +122,7 @@ class WordConditions(Conditions, Result):
         """Where μ = 0 this is the test that `stability_regions` makes."""
         verdicts, origin = np.zeros(self.shape, bool), where & (self.mu == 0)
         if origin.any():
-            maps = normal_forms(self.family, self._monomials[origin.ravel()])
+            maps = normal_forms(self.family, self._monomials[origin.ravel()].T.copy())
             verdicts[origin] = origin_attracts(maps).ravel()[: origin.sum()]
         if (others := where & ~origin).any():
             verdicts[others] = super()._attracts(others)
@@ -129,11 +138,20 @@ class WordConditions(Conditions, Result):
 
     @unlocked_property
     def state(self) -> Integers:
-        return np.array(self._closed_forms[STATE], np.int64)
+        return self._verdicts.states.astype(np.int64).reshape(self.shape)
 
     @unlocked_property
     def exists(self) -> Mask:
-        return self._closed_forms[STATE] != VIRTUAL
+        return self._verdicts.states.reshape(self.shape) != VIRTUAL
+
+    @unlocked_property
+    def stable(self) -> Mask:
+        states, touches, _ = self._verdicts
+        return super().stable if touches else states.reshape(self.shape) == 0
+
+    @unlocked_property
+    def on_border(self) -> Mask:
+        return super().on_border if self._verdicts.touches else np.zeros(self.shape, bool)
 
     def __repr__(self) -> str:
         if self.shape:

@@ -45,7 +45,7 @@ class Conditions(ABC):
 
     @unlocked_property
     def shape(self) -> tuple[int, ...]:
-        return np.broadcast_shapes(*map(np.shape, self.values))
+        return np.broadcast(0, *self.values).shape
 
     @property
     @abstractmethod

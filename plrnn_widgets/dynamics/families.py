@@ -67,7 +67,7 @@ class Family:
         cls, corners: list[Form], steps: list[float], ranges: list[tuple[float, float]],
         addresses: tuple[str, ...] = (), origin: float = 0.0,
     ) -> "Family":  # fmt: skip
-        flat = np.concatenate([array.ravel() for form in corners for array in form[:7]])
+        flat = np.concatenate([array for form in corners for array in form[:7]], axis=None)
         for j, step in enumerate(steps):
             pairs = flat.reshape(-1, 2, len(flat) // len(corners) << j)
             slopes = pairs[:, 1]
@@ -121,14 +121,18 @@ class Family:
 
     def monomials(self, *values: Any) -> Floats:
         """For arrays of values that broadcast, one for each parameter: a row for each entry."""
-        table = np.empty((*np.broadcast(0, *values).shape, len(self.table)))
-        table[..., 0] = 1
+        return self.monomial_rows(*values).T.copy()
+
+    def monomial_rows(self, *values: Any) -> Floats:
+        """The same with a row for each monomial."""
+        table = np.empty((len(self.table), *np.broadcast(0, *values).shape))
+        table[0] = 1
         for j, value in enumerate(values):
-            table[..., 1 << j] = value = value - self.origin if self.origin else value
-            for i in range(1, 1 << j):
+            table[1 << j] = value = value - self.origin if self.origin else value
+            if j:
                 with np.errstate(over="ignore"):
-                    table[..., (1 << j) + i] = table[..., i] * value
-        return table.reshape(-1, len(self.table))
+                    np.multiply(table[1 : 1 << j], value, table[1 + (1 << j) : 2 << j])
+        return table.reshape(len(table), -1)
 
     def form(self, *values: float) -> Form:
         monomials, pairs = self.monomials(*values)[0], zip(self.terms, self.used, strict=True)

@@ -19,24 +19,24 @@ LANES = TILE * TILE  # values that are dealt with together
 
 # A block of maps is made of rows of lanes: T and D, each with the left side first, and μ.
 TRACE, DET, MU, BLOCK = (LANES * row for row in (0, 2, 4, 5))
-_A, _C, _B, _D, _W1, _W2, _V1, _V2, _H1, _H2, _E, _ENTRIES = range(0, 12 * LANES, LANES)
+_A, _C, _B, _D, _W1, _W2, _V1, _V2, _H1, _H2, _E, ENTRIES = range(0, 12 * LANES, LANES)
 
 
 def normal_forms(family: Family, monomials: Floats) -> Floats:
-    """Blocks of maps, for the rows of the family's `monomials`. The last one repeats to the end."""
-    maps = np.empty((-(-len(monomials) // LANES), BLOCK))
-    _fill_rows(_entries(family), monomials, np.empty(_ENTRIES), maps)
+    """Blocks of maps, for the columns of the family's `monomial_rows`."""
+    maps = np.empty((-(-monomials.shape[1] // LANES), BLOCK))
+    _fill_blocks(terms_of(family), monomials, np.empty(ENTRIES), maps)
     return maps
 
 
 def tiled_normal_forms(family: Family, x: Floats, y: Floats) -> Floats:
     """A block for each tile of a plane, row by row. Beyond its edge the last pixel repeats."""
     maps = np.empty((-(-len(x) // TILE) * -(-len(y) // TILE), BLOCK))
-    _fill_tiles(_entries(family), x, y, np.empty(_ENTRIES), maps)
+    _fill_tiles(terms_of(family), x, y, np.empty(ENTRIES), maps)
     return maps
 
 
-def _entries(family: Family) -> Floats:
+def terms_of(family: Family) -> Floats:
     """The terms of z' = [[a, c], [b, d]] z + w relu(v·z + e) + h. The line gets an idle unit."""
     if family.size == 2:
         return family.table
@@ -46,17 +46,28 @@ def _entries(family: Family) -> Floats:
 
 
 @kernel(_nrt=False)
-def _fill_rows(terms: Floats, monomials: Floats, work: Floats, maps: Floats) -> None:
-    entries = as_numbers(work)
+def _fill_blocks(terms: Floats, monomials: Floats, work: Floats, maps: Floats) -> None:
     for block in range(len(maps)):
-        for j in range(11):
-            for i in range(LANES):
-                entries[j * LANES + i] = terms[0, j]
-            for k in range(1, len(terms)):
-                for i in range(LANES if terms[k, j] else 0):
-                    row = min(block * LANES + i, len(monomials) - 1)
-                    entries[j * LANES + i] += terms[k, j] * monomials[np.uint64(row), k]
-        _reduce(work, maps, block)
+        fill_block(terms, monomials, block * LANES, work, maps[block])
+
+
+@subroutine
+def fill_block(terms: Floats, monomials: Floats, first: int, work: Floats, maps: Floats) -> None:
+    """The maps from the column `first` on. `work` keeps the constant entries from column 0."""
+    for j in range(11):
+        last = len(terms) - 1
+        while last and not terms[last, j]:
+            last -= 1
+        if first and not last:
+            continue
+        entries, constant = work[j * LANES :], terms[0, j]
+        for i in range(LANES):
+            entries[i] = constant
+        for k in range(1, last + 1):
+            term, factors = terms[k, j], monomials[k, first : first + LANES]
+            for i in range(len(factors) if term else 0):
+                entries[i] += term * factors[i]
+    _reduce(work, maps)
 
 
 @kernel(_nrt=False)
@@ -74,21 +85,21 @@ def _fill_tiles(terms: Floats, xs: Floats, ys: Floats, work: Floats, maps: Float
             for i in range(LANES):
                 x, y = maps[tile, i], maps[tile, LANES + i]
                 entries[j * LANES + i] = one + by_x * x + by_y * y + by_both * x * y
-        _reduce(work, maps, tile)
+        _reduce(work, maps[tile])
 
 
 @subroutine
-def _reduce(z: Floats, maps: Floats, block: int) -> None:
+def _reduce(z: Floats, maps: Floats) -> None:
     """From rows of entries to a block. No operations are fused, so that μ can be exactly 0."""
     for i in range(LANES):
         a, c, b, d = z[_A + i], z[_C + i], z[_B + i], z[_D + i]
         w1, w2, v1, v2 = z[_W1 + i], z[_W2 + i], z[_V1 + i], z[_V2 + i]
         h1, h2, e, T, D = z[_H1 + i], z[_H2 + i], z[_E + i], a + d, a * d - b * c
-        maps[block, TRACE + i], maps[block, TRACE + LANES + i] = T, T + v2 * w2 + v1 * w1
-        maps[block, DET + i] = D
-        maps[block, DET + LANES + i] = D + (v1 * d - v2 * b) * w1 + (v2 * a - v1 * c) * w2
+        maps[TRACE + i], maps[TRACE + LANES + i] = T, T + v2 * w2 + v1 * w1
+        maps[DET + i] = D
+        maps[DET + LANES + i] = D + (v1 * d - v2 * b) * w1 + (v2 * a - v1 * c) * w2
         mu = v1 * ((1 - d) * h1 + c * h2) + v2 * (b * h1 + (1 - a) * h2)
-        maps[block, MU + i] = mu + e * (1 - T + D)
+        maps[MU + i] = mu + e * (1 - T + D)
 
 
 def origin_attracts(maps: Floats) -> NDArray[np.bool_]:

@@ -22,7 +22,7 @@ from plrnn_widgets.dynamics.conditions import (
 from plrnn_widgets.dynamics.cycle import Patterns
 from plrnn_widgets.dynamics.families import Family
 from plrnn_widgets.dynamics.matrix_conditions import MatrixConditions
-from plrnn_widgets.dynamics.normal_form import normal_forms
+from plrnn_widgets.dynamics.normal_form import terms_of
 from plrnn_widgets.dynamics.pieces import MANY, Pieces
 from plrnn_widgets.dynamics.solving import solve_itinerary
 from plrnn_widgets.dynamics.word_forms import VIRTUAL, steady_state
@@ -72,12 +72,9 @@ class Leg:
 
     def history(self, key: Key) -> History:
         """Compare the two sides of each cluster of zeros."""
-        pieces, changes, on_border = Pieces(self.family, patterns_of(key)), [], False
-        if (
-            self.family.one_border
-            and (state := steady_state(*self._maps, pieces.patterns)) is not None
-        ):
+        if self.family.one_border and (state := steady_state(*self._maps, key[1])) is not None:
             return History(state, [], [], False)
+        pieces, changes, on_border = Pieces(self.family, patterns_of(key)), [], False
         if (survey := self._survey(pieces)) is None:
             return History(VIRTUAL, [], [], False)
         lows, highs = self._brackets(pieces, *survey)
@@ -99,15 +96,14 @@ class Leg:
         return History(_states(inside).item(), [], [], inside.on_border.item())
 
     @cached_property
-    def _maps(self) -> tuple[Floats, int]:
-        """With one border: the normal forms on the grid, which every word shares, and how many."""
-        values = self._grid(1)
-        return normal_forms(self.family, self.family.monomials(values)), len(values)
+    def _maps(self) -> tuple[Floats, Floats]:
+        """With one border: the terms, and their monomials on the grid that every word shares."""
+        return terms_of(self.family), self.family.monomial_rows(self._grid(1))
 
     def _grid(self, period: int) -> Floats:
         """Even steps a little past both ends, and over a wide range also steps that grow."""
-        count = int(np.clip(_SECONDS_PER_GRID / seconds_per_value(self.family, period), 33, 1025))
-        count = min(count, self.points)
+        affordable = int(_SECONDS_PER_GRID / seconds_per_value(self.family, period))
+        count = min(max(affordable, 33), self.points)
         low = self.low - SAME * self.precision(self.low)
         high = self.high + SAME * self.precision(self.high)
         grid = np.linspace(low, high, count)
@@ -238,7 +234,7 @@ def _first_border_of_flip(form: Form, patterns: Patterns) -> int:
     cycle = solve_itinerary(form, patterns)
     multipliers, vectors = np.linalg.eig(cycle.monodromy)
     directions = [vectors[:, np.abs(multipliers + 1).argmin()].real]
-    for jacobian in form.piece(patterns[:-1])[0]:
+    for jacobian in form.linear_part(patterns[:-1]):
         directions.append(jacobian @ directions[-1])
     with np.errstate(all="ignore"):
         closing = np.array(directions) @ form.W2.T / form.arguments(cycle.points)

@@ -52,8 +52,9 @@ def read_itinerary(form: Form, itinerary: Any) -> Patterns:
     if isinstance(rows, str):
         rows = list(rows.replace(" ", "")) if hidden == 1 else rows.split()
     if isinstance(rows, Sequence) and all(isinstance(row, str) for row in rows):
-        bits = {"L": 0, "R": 1, "0": 0, "1": 1}
-        rows = [[bits.get(letter, -1) for letter in row] for row in rows]
+        if rows and all(len(row) == hidden and not row.strip("LR01") for row in rows):
+            return np.array([[letter in "R1" for letter in row] for row in rows], bool)
+        rows = []
     plain = isinstance(rows, np.ndarray) and rows.dtype == bool
     patterns = rows if plain else real_array("an itinerary", rows)
     shaped = patterns.ndim == 2 and len(patterns) and patterns.shape[1] == hidden

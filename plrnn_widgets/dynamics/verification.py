@@ -27,7 +27,7 @@ class Verified(NamedTuple):
 
 
 def verify(system: Balanced, batch: Batch, points: Floats, solved: Patterns) -> Verified:
-    """The solutions that lie in the closed regions of their itineraries, and that the map follows."""
+    """The solutions that the map follows, through the closed regions of their itineraries."""
     sides = np.empty((2, *batch.patterns.shape), bool)
     order, verdicts = np.empty(len(points), np.int64), np.empty((len(solved), 4), np.int64)
     allowed, work = _RESIDUAL * max(1, system.gain / 100), np.empty(sum(system.W2.shape))

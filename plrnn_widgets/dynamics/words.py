@@ -79,10 +79,10 @@ def _read(model: Model, word: Any, changes: Mapping[str, Any]) -> tuple[Any, ...
     values = {str(model.locate_number(name)): real_array(name, changes[name]) for name in changes}
     if len(values) > MOST_PARAMETERS:
         raise ValueError(f"expected at most {MOST_PARAMETERS} parameters, got {len(values)}")
-    shapes = {name: array.shape for name, array in values.items()}
     try:
-        count = int(np.prod(np.broadcast_shapes(*shapes.values())))
+        count = np.broadcast(0, *values.values()).size
     except ValueError:
+        shapes = {name: array.shape for name, array in values.items()}
         raise ValueError(f"expected values whose shapes broadcast, got {shapes}") from None
     family = Family.of(model, values)
     within_memory("the conditions", count * (3 * patterns.size + 6 * family.size**2))

@@ -94,7 +94,7 @@ def test_noise_does_not_multiply_the_brackets(monkeypatch):
 
     def noise(self):
         assert self.shape[0] < 20_000
-        return generator.normal(size=(8, *self.shape))
+        return generator.normal(size=(7, *self.shape))
 
     monkeypatch.setattr(WordConditions, "_closed_forms", property(noise))
     leg = Leg(Family.of(MODEL, {"a_l": 1}), -1, 1, 1025)
