@@ -213,7 +213,7 @@ def _monodromies(form: Form, slopes: NDArray[Any]) -> tuple[Floats, NDArray[np.i
     count, period = slopes.shape[:2]
     exponents, factors = np.zeros((count, 1, 1), np.int64), np.empty((count, 0, *form.A.shape))
     for steps in slices(period, 2 + 200_000 // (count * (form.A.size + form.W1.size))):
-        factors = np.concatenate([factors, form.piece(slopes[:, steps])[0]], axis=1)
+        factors = np.concatenate([factors, form.linear_part(slopes[:, steps])], axis=1)
         while factors.shape[1] > 1:  # in pairs, so that a long cycle takes few rounds
             even = factors.shape[1] // 2 * 2
             pairs = factors[:, 1:even:2] @ factors[:, :even:2]
@@ -233,7 +233,7 @@ def _multipliers(form: Form, slopes: NDArray[Any]) -> NDArray[np.complex128]:
         sizes = np.abs(values)
         if len(form.A) == 2 and (lost := sizes[:, 1] < 1e-6 * sizes[:, 0]).any():
             # Rounding has swamped the small multiplier; the determinants still know it.
-            signs, logs = np.linalg.slogdet(form.piece(slopes[lost])[0])
+            signs, logs = np.linalg.slogdet(form.linear_part(slopes[lost]))
             small = np.exp(logs.sum(axis=1) - np.log(sizes[lost, 0]))
             values[lost, 1] = signs.prod(axis=1) * np.sign(values[lost, 0].real) * small
     return frozen(values)

@@ -56,7 +56,7 @@ class VirtualFixedPoints(Result):
     @property
     def attracting(self) -> Patterns:
         """Whether orbits head for the point for as long as they stay in its region."""
-        radii = [np.abs(np.linalg.eigvals(self.form.piece(on)[0])).max() for on in self.patterns]
+        radii = [np.abs(np.linalg.eigvals(self.form.linear_part(on))).max() for on in self.patterns]
         return np.array(radii) < 1
 
     def __repr__(self) -> str:

@@ -173,7 +173,7 @@ class _Maps(ABC):
         values, vectors = np.linalg.eig(saddle.monodromy)
         chosen = np.argsort(-np.abs(values))[which]
         multiplier, directions = values[chosen].real, [vectors[:, chosen].real]
-        for jacobian in self.form.piece(saddle.slopes)[0]:
+        for jacobian in self.form.linear_part(saddle.slopes):
             directions.append(jacobian @ directions[-1])
         along = np.array(directions)
         ends = self.reach(saddle, along[:-1])

@@ -101,7 +101,7 @@ def _newton_finds_a_root(form: Form, points: Floats) -> Patterns:
         now = np.linalg.norm(step, axis=1)
         going = (now < 0.9 * speeds[moving]) & (now > _STILL)
         speeds[moving], moving = now, moving[going]
-        change = form.piece(form.slopes(arguments[going]))[0] - np.eye(len(form.h1))
+        change = form.linear_part(form.slopes(arguments[going])) - np.eye(len(form.h1))
         try:
             z = z[going] - np.linalg.solve(change, step[going, :, None])[..., 0]
         except np.linalg.LinAlgError:
@@ -146,7 +146,7 @@ def _descend(form: Form, points: Floats, rounding: float) -> tuple[Floats, Patte
         speeds[moving] = np.linalg.norm(step, axis=1)
         slopes = 1 - activity**2 if form.smooth else activity / root
         bends = -2 * activity * slopes if form.smooth else 0.5 * (width / root) ** 2 / root
-        change = form.piece(slopes)[0] - identity
+        change = form.linear_part(slopes) - identity
         curvatures = bends * (step @ form.W1)
         if not form.smooth:  # a kink that bends down holds no minimum
             curvatures = curvatures.clip(0)

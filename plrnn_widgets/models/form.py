@@ -78,8 +78,12 @@ class Form(NamedTuple):
 
     def piece(self, slopes: NDArray[Any]) -> tuple[Floats, Floats]:
         """(J, b) of the affine map z' = J z + b for on/off patterns of shape (..., L)."""
-        return self.A + gated(self.W1, slopes, self.W2), self.h1 + (slopes * self.h2) @ self.W1.T
+        return self.linear_part(slopes), self.h1 + (slopes * self.h2) @ self.W1.T
+
+    def linear_part(self, slopes: NDArray[Any]) -> Floats:
+        """J alone."""
+        return self.A + gated(self.W1, slopes, self.W2)
 
     def jacobian(self, z: Floats) -> Floats:
         """A + W1 diag(φ') W2 at zero input, for states of shape (..., M)."""
-        return self.piece(self.slopes(self.arguments(z)))[0]
+        return self.linear_part(self.slopes(self.arguments(z)))

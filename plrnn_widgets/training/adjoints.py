@@ -4,6 +4,7 @@ This is backpropagation through time with a gradient for each unit, and a lane f
 """
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +25,7 @@ _WORK_PER_BLOCK = 40_000_000  # weights times steps times groups of lanes
 _TAPE_ROWS = 500_000  # signals times steps
 _STEPS_PER_WRITE = 64  # writing a derivative takes about as long as so many steps
 _STRETCH = 32  # steps in a product, which leaves out the signals that are silent in all of them
+_FEW_STEPS = 4  # up to here, writing the derivatives takes longer than the products
 _PAGE = 512  # numbers
 
 
@@ -148,6 +150,9 @@ def _add_derivatives(
                     sums[lane, np.uintp(abs(place))] += -value if place < 0 else value
             continue
         sources = signals[source : source + term.width]
+        if steps <= _FEW_STEPS:
+            _add_outers(terms, term, sources, tape, products, sums)
+            continue
         count = _choose_sources(sources, np.int64(0), steps, heard)
         for t in range(0, steps, _STRETCH):
             chosen = lists[2 + t // _STRETCH]
@@ -167,6 +172,27 @@ def _add_derivatives(
                 own = as_numbers(sums[lane])
                 for j in range(count):  # a matrix has no negative places
                     own[load(places, j)] += numbers[load(heard, j) * _LANES + lane]
+
+
+@subroutine(fastmath={"contract"})
+def _add_outers(
+    terms: Terms, term: Any, sources: Floats, tape: Floats, work: Floats, sums: Floats
+) -> None:
+    """Step by step. A row's places are consecutive, but for the first, which may be a bias."""
+    (width, steps), height = sources.shape, term.height
+    taped, signal, places = as_numbers(tape), as_numbers(work), terms.places[term.at :]
+    for t in range(steps):
+        for k in range(width):
+            signal[k] = sources[k, t]
+        for lane in range(len(sums)):
+            own = as_numbers(sums[lane])
+            for r in range(height):
+                delta = taped[(terms.narrow + (term.kept + r) * steps + t) * _LANES + lane]
+                if delta != 0:
+                    own[np.intp(load(places, r))] += delta * sources[0, t]
+                    start = np.intp(load(places, height + r)) - 1
+                    for k in range(1, width):
+                        own[start + k] += delta * signal[k]
 
 
 @subroutine

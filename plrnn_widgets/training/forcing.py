@@ -23,6 +23,8 @@ def read_interval(forcing_interval: Any) -> int:
 
 def _spectral_norm(matrix: Floats) -> float:
     """From the eigenvalues of MᵀM, which cost less than half as much as singular values."""
+    if 1 in matrix.shape:
+        return math.hypot(*matrix.ravel().tolist())
     if is_diagonal(matrix):
         return max(map(abs, matrix.diagonal().tolist()))
     if not 0 < (unit := float(np.abs(matrix).max(initial=0))) < math.inf:

@@ -81,7 +81,7 @@ def cycle_sensitivity(model: Model, cycle: Any) -> Sensitivity:
         raise ValueError(f"expected a cycle of this model, got {cycle!r} of another")
     points, period = cycle.points, cycle.period
     steps = np.concatenate([points, model.read_inputs(None, period), cycle.slopes], axis=1)
-    derivatives, jacobians = Derivatives(model, period), list(form.piece(cycle.slopes)[0])
+    derivatives, jacobians = Derivatives(model, period), list(form.linear_part(cycle.slopes))
     for first in range(period):
         resolvent = _resolvent(cycle, jacobians[first:] + jacobians[:first])
         if not getattr(cycle, "admissible", True):

@@ -57,12 +57,13 @@ def differences(model, address, measure):
     return (up - down) / 2e-7
 
 
-def test_orbits_of_every_class_match_finite_differences(random_model):
+@pytest.mark.parametrize("steps", [1, 4, 6])
+def test_orbits_of_every_class_match_finite_differences(random_model, steps):
     model, normal = random_model(3), np.random.default_rng(0).normal
-    start, inputs = normal(size=model.size), normal(size=(6, 2)) if model.n_inputs else None
-    sensitivity = orbit_sensitivity(model, start, 6, inputs)
+    start, inputs = normal(size=model.size), normal(size=(steps, 2)) if model.n_inputs else None
+    sensitivity = orbit_sensitivity(model, start, steps, inputs)
     for address in model.addresses():
-        expected = differences(model, address, lambda m: m.orbit(start, 6, inputs)[-1])
+        expected = differences(model, address, lambda m: m.orbit(start, steps, inputs)[-1])
         np.testing.assert_allclose(sensitivity[address], expected, rtol=1e-5, atol=1e-7)
 
 
