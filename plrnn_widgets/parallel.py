@@ -64,8 +64,9 @@ def cancelled_by(signal: threading.Event, only: bool = False) -> Iterator[None]:
 
 def checkpoint() -> None:
     """Stop here if the caller no longer wants the result."""
-    if any(signal.is_set() for signal in _stop_signals.get()):
-        raise CancelledError
+    for signal in _stop_signals.get():
+        if signal.is_set():
+            raise CancelledError
 
 
 def slices(total: int, size: int) -> list[slice]:

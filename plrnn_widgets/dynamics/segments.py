@@ -10,6 +10,8 @@ from plrnn_widgets.models.stepping import Wiring, step_point
 
 Segments = Floats  # (n, 2, 2): segment, end, coordinate
 
+_SLIVER = 1e-13  # a part this short beside its place on the line is rounding
+
 
 @kernel(_nrt=False)
 def length_of(segments: Segments, unit: Floats) -> float:
@@ -43,26 +45,34 @@ def pieces(origins: Floats, directions: Floats, *spans: Floats) -> Segments:
     """The parts of the lines origin + t direction that have t in all the spans."""
     low = reduce(np.maximum, (each[..., 0] for each in spans))
     high = reduce(np.minimum, (each[..., 1] for each in spans))
-    kept = high - low > 1e-13 * (np.abs(high) + np.abs(low))
+    kept = high - low > _SLIVER * (np.abs(high) + np.abs(low))
     ends = np.stack([low[kept], high[kept]], axis=1)
     return origins[kept][:, None] + ends[..., None] * directions[kept][:, None]
 
 
-@kernel(_nrt=False)
-def _lie_within(segments: Segments, box: Floats) -> bool:
-    inside = True
-    for i in range(len(segments)):
-        for end in range(2):
-            for axis in range(2):
-                inside &= box[0, axis] <= segments[i, end, axis] <= box[1, axis]
-    return inside
-
-
 def clipped(segments: Segments, box: Floats) -> Segments:
-    if _lie_within(segments, box):
-        return segments
-    origins, directions = segments[:, 0], segments[:, 1] - segments[:, 0]
-    return pieces(origins, directions, in_box(origins, directions, box), np.array([0.0, 1.0]))
+    parts = np.empty(segments.shape)
+    return parts[: _clip(segments, box, parts)]
+
+
+@kernel(_nrt=False)
+def _clip(segments: Segments, box: Floats, parts: Segments) -> int:
+    """Returns the number of `parts`. An end inside the box keeps every digit."""
+    count = 0
+    for i in range(len(segments)):
+        low, high, meets = 0.0, 1.0, True
+        for axis in range(2):
+            start, rate = segments[i, 0, axis], segments[i, 1, axis] - segments[i, 0, axis]
+            if rate:
+                one, other = (box[0, axis] - start) / rate, (box[1, axis] - start) / rate
+                low, high = max(low, min(one, other)), min(high, max(one, other))
+            meets &= abs(rate) < np.inf and (rate != 0 or box[0, axis] <= start <= box[1, axis])
+        for axis in range(2):
+            start, end = segments[i, 0, axis], segments[i, 1, axis]
+            parts[count, 0, axis] = start + low * (end - start)
+            parts[count, 1, axis] = start + high * (end - start) if high < 1 else end
+        count += meets and high - low > _SLIVER * (high + low)
+    return count
 
 
 def joined(generations: list[Segments], view: Floats) -> Floats:

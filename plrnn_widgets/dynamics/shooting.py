@@ -14,6 +14,7 @@ from plrnn_widgets.checks import Floats
 from plrnn_widgets.dynamics.itineraries import probe
 from plrnn_widgets.dynamics.lapack import dgemm, dgesv
 from plrnn_widgets.dynamics.normal_form import SLACK
+from plrnn_widgets.dynamics.small_algebra import eliminate
 from plrnn_widgets.jit import kernel, subroutine
 
 _SMALL = 6  # up to this size, calling BLAS and LAPACK costs more than the work
@@ -109,29 +110,14 @@ def _shoot_all(
 def _solve_in_place(columns: Floats, integers: NDArray[np.int32]) -> float:
     """Solve for the two columns behind a square matrix, and return its determinant's sign."""
     size, sign = columns.shape[1], 1.0
-    if size > _SMALL:
-        m, matrix = np.intp(integers.ctypes.data), np.intp(columns.ctypes.data)
-        dgesv(m, m + 8, matrix, m, m + 20, matrix + 8 * size * size, m, m + 16)
-        for k in range(size):
-            if (columns[k, k] < 0) != (integers[5 + k] != k + 1):
-                sign = -sign
-        return 0.0 if integers[4] else sign
+    if size <= _SMALL:
+        return float(eliminate(columns))
+    m, matrix = np.intp(integers.ctypes.data), np.intp(columns.ctypes.data)
+    dgesv(m, m + 8, matrix, m, m + 20, matrix + 8 * size * size, m, m + 16)
     for k in range(size):
-        best = k
-        for i in range(k + 1, size):
-            best = i if abs(columns[k, i]) > abs(columns[k, best]) else best
-        pivot = columns[k, best]
-        if pivot == 0:
-            return 0.0
-        if (pivot < 0) != (best != k):
+        if (columns[k, k] < 0) != (integers[5 + k] != k + 1):
             sign = -sign
-        columns[k, best] = columns[k, k]
-        for j in range(k + 1, size + 2):
-            factor, columns[j, best] = columns[j, best] / pivot, columns[j, k]
-            for i in range(size):
-                columns[j, i] -= factor * columns[k, i]
-            columns[j, k] = factor
-    return sign
+    return 0.0 if integers[4] else sign
 
 
 def _cyclic_solution(pieces: Sequence[tuple[Floats, Floats]]) -> Floats:

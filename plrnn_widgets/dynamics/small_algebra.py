@@ -48,17 +48,22 @@ def multiply(left: Floats, right: Floats, product: Floats, n: int) -> None:
 
 
 @subroutine(fastmath={"contract"})
-def eliminate(columns: Floats) -> None:
-    """Gauss-Jordan with row pivoting: the columns behind the square matrix become its solutions."""
-    count, size = np.uint64(len(columns)), np.uint64(columns.shape[1])
+def eliminate(columns: Floats) -> float:
+    """Gauss-Jordan with row pivoting: the columns behind the square matrix become its solutions.
+
+    Returns the sign of the determinant.
+    """
+    count, size, sign = np.uint64(len(columns)), np.uint64(columns.shape[1]), 1.0
     for k in range(size):
         best = k
         for i in range(k, size):
             best = i if abs(columns[k, i]) > abs(columns[k, best]) else best
-        inverse = 1 / columns[k, best]
+        pivot = columns[k, best]
+        inverse, sign = 1 / pivot, (-sign if (pivot < 0) != (best != k) else sign) * (pivot != 0)
         columns[k, best] = columns[k, k]
         for j in range(k + np.uint64(1), count):
             factor = columns[j, best] * inverse
             columns[j, best] = columns[j, k]
             add(columns[j], -factor, columns[k])
             columns[j, k] = factor
+    return sign

@@ -51,7 +51,7 @@ def save_picture(widget: W.Widget, path: str | os.PathLike[str], dpi: int) -> No
     kind = Path(path).suffix[1:].lower()
     if kind not in _FORMATS:
         raise ValueError(f"expected a path ending in .png, .svg or .pdf, got {os.fspath(path)!r}")
-    Path(path).write_bytes(picture(widget, kind, dpi))
+    Path(path).expanduser().write_bytes(picture(widget, kind, dpi))
 
 
 def picture(widget: W.Widget, kind: str, dpi: int) -> bytes:

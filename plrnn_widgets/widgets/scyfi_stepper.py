@@ -11,7 +11,7 @@ from plrnn_widgets.dynamics.cycle import Patterns, spell
 from plrnn_widgets.dynamics.plane import Plane
 from plrnn_widgets.dynamics.scyfi import ScyfiTrace, scyfi_trace
 from plrnn_widgets.models.addresses import cell_centres
-from plrnn_widgets.models.base import Model, require_model
+from plrnn_widgets.models.base import require_model
 from plrnn_widgets.models.form import Form
 from plrnn_widgets.widgets.base import Note, View, controls
 from plrnn_widgets.widgets.canvas import Key
@@ -75,15 +75,15 @@ class ScyfiStepper(View):
         with SCREEN:
             self.start = real_array("start", point, (2,))
             pattern = model.form.arguments(self.start[None]) > 0
-            self.request(lambda: [(model, scyfi_trace(model, start=pattern))], self._show)
+            self.request(lambda: [scyfi_trace(model, start=pattern)], self._show)
 
     def settings(self) -> dict[str, Any]:
         return dict(
             zip(("start", "xlim", "ylim"), (self.start.tolist(), *self.plot.view), strict=True)
         )
 
-    def _show(self, found: tuple[Model, ScyfiTrace]) -> None:
-        self._model, self.result = found
+    def _show(self, trace: ScyfiTrace) -> None:
+        self.result = trace
         with self.quietly():
             self.solve.value, self.solve.max = 1, len(self.result)
         self._draw()
@@ -91,9 +91,9 @@ class ScyfiStepper(View):
     def _draw(self) -> None:
         if self.result is None:
             return
-        trace, count, form = self.result, self.solve.value, self._model.form
+        trace, count, form = self.result, self.solve.value, self.result.model.form
         xlim, ylim = self.plot.view
-        self._borders.show(list(borders(self._model, Plane.of_units(2), xlim, ylim)))
+        self._borders.show(list(borders(trace.model, Plane.of_units(2), xlim, ylim)))
         inside = _region(form, trace.patterns[count - 1, 0], xlim, ylim)
         self._region.show(inside, [CLEAR, faded(_REGION)], xlim, ylim)
         points, last = trace.points[:count, 0], count == len(trace)

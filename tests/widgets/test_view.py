@@ -157,6 +157,12 @@ def test_export_draws_each_cell_where_it_belongs(view, tmp_path):
         view.savefig(tmp_path / "plot.bmp")
 
 
+def test_export_understands_the_home_folder(view, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    view.savefig("~/plot.svg")
+    assert (tmp_path / "plot.svg").read_bytes().startswith(b"<?xml")
+
+
 @pytest.mark.parametrize("values", [[], [np.nan], [0], [5, 5], [-1e150, 1e150], [1e-150, np.inf]])
 def test_a_padded_range_is_never_empty(values):
     low, high = padded_range(values)
