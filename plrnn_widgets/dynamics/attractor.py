@@ -20,9 +20,10 @@ _LONGEST_WORD = 12
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Attractor(Result):
-    """A stable cycle, or a chaotic or quasiperiodic attractor of which `points` are a sample.
+    """A stable cycle, or a chaotic or quasiperiodic attractor on which `points` are an orbit.
 
     `kind` is "periodic", "chaotic" or "quasiperiodic", and `lyapunov` the largest exponent.
+    An unstable cycle on a border that draws in a whole wedge of states counts too, as "one-sided".
     """
 
     model: Model
@@ -31,7 +32,7 @@ class Attractor(Result):
     lyapunov: float
     cycle: Cycle | None
     trap: Traps
-    cloud: Floats  # the states from which the trap was made, beginning with one orbit
+    cloud: Floats  # the states from which the trap was made
 
     @property
     def period(self) -> int | None:
@@ -49,12 +50,13 @@ class Attractor(Result):
         noun = "fixed point" if self.period == 1 else f"{self.period}-cycle"
         regions = self.itinerary or ()
         word = ("" if len(self.model.form.h2) == 1 else " ").join(regions)
-        return f"{noun} {word}" if word.strip() and len(word) <= _LONGEST_WORD else noun
+        name = f"{noun} {word}" if word.strip() and len(word) <= _LONGEST_WORD else noun
+        return name if self.cycle.stable else f"{name} (one-sided)"
 
     @property
     def outside_clamp(self) -> bool:
         """Whether it leaves the box that the network was clamped to in training."""
-        return bool(self.model.outside_clamp(self.points).any())
+        return bool(self.model.outside_clamp(self.cloud).any())
 
     @property
     def rank(self) -> tuple[Any, ...]:

@@ -9,6 +9,7 @@ from plrnn_widgets.dynamics.attractor import Attractor
 from plrnn_widgets.dynamics.cycle import Cycle, Patterns
 from plrnn_widgets.dynamics.flock import DIVERGED, UNDECIDED, Flock
 from plrnn_widgets.dynamics.lyapunov import lyapunov_spectrum
+from plrnn_widgets.dynamics.sampling import thinned
 from plrnn_widgets.dynamics.solving import cycles_with, polish_cycle
 from plrnn_widgets.dynamics.steppers import DETUNING
 from plrnn_widgets.dynamics.traps import Traps, cloud_trap, cycle_trap, ranges
@@ -19,6 +20,7 @@ from plrnn_widgets.parallel import slices
 _NEUTRAL_GROWTH = 8.0  # over a whole sample, a log stretch below this is bounded, not exponential
 _WORK_PER_LEG = 3_000_000
 _GLANCE = 96  # steps
+_SAMPLE = 4096  # successive points of an aperiodic attractor
 _FARTHER = 2.0  # how many times farther from a set than from its own past an orbit has left it
 _ROLL_CALLS = 8  # looks at whether the orbits that left a set have come back
 
@@ -228,7 +230,7 @@ class Scout:
             return None
 
         count = 32 if self._affordable > 8192 else 12
-        escorts = self._nudged(orbit[:: length // count][:count])
+        escorts = self._nudged(thinned(orbit, count))
         starts, journey = escorts.copy(), length // (2 if count == 32 else 4)
         fates, _ = self._flock.follow(escorts, journey, traps)
         entered = np.unique(fates[fates != UNDECIDED]).tolist()
@@ -255,7 +257,7 @@ class Scout:
         exponent = spectrum.largest if chaotic else self._weak_exponent(orbit[-1])
         if not exponent >= 0:  # it is creeping towards a long cycle
             return None
-        points = frozen(orbit[:: 1 + (length - 1) // 4096 if exponent else 1][:4096].copy())
+        points = frozen(orbit[:_SAMPLE].copy())
         kind = "chaotic" if exponent else "quasiperiodic"
         return Attractor(model, points, kind, exponent, None, trap, cloud), next(
             iter(entered), None
@@ -293,12 +295,12 @@ class Scout:
         """Whether |det J| = 1 along the orbit, as in a conservative map, where nothing attracts."""
         if self._model.size > 32:
             return False
-        jacobians = self._model.form.jacobian(orbit[:: len(orbit) // 32])
+        jacobians = self._model.form.jacobian(thinned(orbit, 32))
         return bool(np.abs(np.linalg.slogdet(jacobians)[1]).max() < 1e-12)
 
     def _draws_back(self, trap: Traps, orbit: Floats) -> bool:
         """Whether orbits pushed out of the trap return, as they do not in a family of tori."""
-        probes = orbit[:: len(orbit) // 32].copy()
+        probes = thinned(orbit, 32)
         sizes = np.minimum(6 / trap.balls[0, -1], trap.boxes[0, 1] - trap.boxes[0, 0])
         probes += sizes * self._generator.choice([-1, 1], probes.shape)
         self._flock.follow(probes, len(orbit), Traps.none(orbit.shape[1]))

@@ -67,8 +67,10 @@ class Summary(Result):
     @property
     def unreached(self) -> tuple[Cycle, ...]:
         """Stable cycles that the search found, but that none of the starts reached."""
-        reached = [each.cycle.key for each in self.attractors if each.cycle is not None]
-        return tuple(cycle for cycle in self.cycles.stable if cycle.key not in reached)
+        return tuple(cycle for cycle in self.cycles.stable if not self._attracts(cycle))
+
+    def _attracts(self, cycle: Cycle) -> bool:
+        return any(each.cycle and each.cycle.key == cycle.key for each in self.attractors)
 
     def __repr__(self) -> str:
         found = counted(len(self.attractors), "attractor")
@@ -101,6 +103,7 @@ class Summary(Result):
         lines += [
             f"{cycle!r}: spectral radius {cycle.spectral_radius:.4g}"
             for cycle in self.unstable_cycles
+            if not self._attracts(cycle)
         ]
         return lines[:12] + [f"and {len(lines) - 12:,} more"] * (len(lines) > 12) or ["none"]
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from plrnn_widgets.checks import Floats, Integers, frozen, whole_number
 from plrnn_widgets.dynamics.attractor import Attractor
 from plrnn_widgets.dynamics.flock import DIVERGED, UNDECIDED, Flock, Labels
+from plrnn_widgets.dynamics.sampling import scattered
 from plrnn_widgets.dynamics.scouting import Found, Scout, natural_scale
 from plrnn_widgets.dynamics.traps import Traps
 from plrnn_widgets.models.base import Model
@@ -18,13 +19,6 @@ MAX_ATTRACTORS = 256
 _OVERFLOW = 1e300
 _FIRST_LEG = 128
 _MOST_WIDENINGS = 6
-
-
-def scattered(total: int, count: int) -> Integers:
-    """Up to `count` indices below `total`, of which every initial part is evenly spread."""
-    if total <= count:
-        return np.argsort(np.arange(total) * 0.6180339887498949 % 1)
-    return ((np.arange(count) * 0.6180339887498949 + 0.31) % 1 * total).astype(np.int64)
 
 
 class Survey:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from plrnn_widgets.checks import Floats, Integers
 from plrnn_widgets.dynamics.cycle import Cycle
 from plrnn_widgets.dynamics.plane import Plane
+from plrnn_widgets.dynamics.sampling import thinned
 from plrnn_widgets.dynamics.tangents import Wires, carrier, carry
 from plrnn_widgets.jit import kernel, subroutine
 from plrnn_widgets.models.base import Model
@@ -128,7 +129,7 @@ def cloud_trap(cloud: Floats) -> Traps:
     """
     order = np.argsort(np.arange(len(cloud)) // 256 % 2, kind="stable")  # two fair halves
     cloud = cloud.take(order, axis=0)
-    directions, half = _directions(cloud[:: 1 + len(cloud) // 1024]), len(cloud) // 2
+    directions, half = _directions(thinned(cloud, 1024)), len(cloud) // 2
     held_out = np.arange(half, len(cloud), 1 + half // 512)
     finest = _frame(cloud, directions, 256)
     places = (finest[:, :-1] @ cloud.T + finest[:, -1:]).astype(np.int64).clip(0, 255)
@@ -164,7 +165,7 @@ def ranges(states: Floats) -> Floats:
 def _directions(states: Floats) -> Floats:
     if states.shape[1] <= 2:
         return np.eye(2, states.shape[1])
-    sample = states[:: 1 + len(states) // 200] if states.shape[1] > 200 else states
+    sample = thinned(states, 200) if states.shape[1] > 200 else states
     return Plane.of_principal_components(sample).directions
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from plrnn_widgets.checks import Floats
 from plrnn_widgets.dynamics.plane import Plane
+from plrnn_widgets.dynamics.sampling import thinned
 from plrnn_widgets.echo import EchoIndex, SwitchedSystem, echo_index
 from plrnn_widgets.echo.drive import step_cost
 from plrnn_widgets.echo.words import Symbols
@@ -114,5 +115,5 @@ def _plane(system: SwitchedSystem, symbols: Symbols, seed: int) -> Plane:
     if pilot.diverged == 1:
         return Plane.of_units(system.size)
     cloud = pilot.orbits[len(pilot.orbits) // 10 :, pilot.labels >= 0].reshape(-1, system.size)
-    stride = 1 if system.size <= _MOST_STATES else -(-len(cloud) // _MOST_STATES) | 1
-    return Plane.of_principal_components(cloud[::stride])
+    large = system.size > _MOST_STATES
+    return Plane.of_principal_components(thinned(cloud, _MOST_STATES) if large else cloud)

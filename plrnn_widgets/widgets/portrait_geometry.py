@@ -8,6 +8,7 @@ import numpy as np
 from plrnn_widgets.checks import Floats
 from plrnn_widgets.dynamics.attractors import sample_starts
 from plrnn_widgets.dynamics.plane import Plane
+from plrnn_widgets.dynamics.sampling import thinned
 from plrnn_widgets.dynamics.scouting import natural_scale
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.widgets.canvas import padded_range
@@ -37,7 +38,7 @@ def near_view(plane: Plane, states: Floats, xlim: Range, ylim: Range) -> Floats:
 
 def flow(attractor: Any) -> Floats | None:
     """An orbit on the attractor, if its steps are small enough to join up as a line."""
-    orbit = attractor.cloud[: min(3000, len(attractor.points))]
+    orbit = attractor.points[:3000]
     steps = np.abs(np.diff(orbit[:65], axis=0)).max(axis=1)
     return orbit if steps.mean() <= 0.05 * np.ptp(orbit, axis=0).max() else None
 
@@ -77,7 +78,7 @@ def landmarks(model: Model, attractors: Iterable[Any], cycles: Iterable[Any]) ->
 def principal_plane(model: Model, states: Floats) -> Plane:
     """The principal components of the landmarks, or, if they span no plane, of transients too."""
     large = model.size > 256  # so a sample has to do
-    states = states[:: 1 + large * len(states) // 256]
+    states = thinned(states, 256) if large else states
     if np.linalg.matrix_rank(states[:64] - states[0]) >= 2:
         return Plane.of_principal_components(states)
     transients = model.orbit(sample_starts(model, 16), 30)[5 :: 1 + 4 * large].reshape(

@@ -6,6 +6,7 @@ import numpy as np
 
 from plrnn_widgets.checks import Floats
 from plrnn_widgets.dynamics.plane import Plane
+from plrnn_widgets.dynamics.sampling import thinned
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.training import TrainingEvents, TrainingRun, checkpoint_bifurcations
 from plrnn_widgets.training.trials import Trials
@@ -39,7 +40,7 @@ def diagram_of(run: TrainingRun, trials: Trials, max_period: int, snapshots: int
     tails = np.array([_tail(model, data[0]) for model in models])
     near = np.abs(tails).max(axis=2) <= _FAR * (np.abs(data).max() or 1)
     cloud = np.vstack([data, tails[near]])
-    plane = Plane.of_principal_components(cloud[:: 1 + len(cloud) // 4000 * 2])
+    plane = Plane.of_principal_components(thinned(cloud, 4000))
     orbits = np.column_stack([updates.repeat(_KEPT), plane.project(tails)[..., 0].ravel()])
     limits = padded_range(plane.project(cloud)[:, 0], margin=0.2)
     if not (max_period and run.initial.piecewise_linear and len(models) > 1):

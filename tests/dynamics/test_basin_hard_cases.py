@@ -228,3 +228,20 @@ def test_any_kind_of_array_will_do():
     model = pw.examples.overlapping_cycles()
     basins = pw.find_basins(model, limits[:, 0], [-2, 2], np.int8(16))
     assert (basins.labels == pw.find_basins(model, *VIEW, 16).labels).all()
+
+
+@pytest.mark.parametrize(("a_l", "a_r"), [(0.9, -1.5), (1, -1.3), (0.2, -5.5), (0.4, -6.5)])
+def test_the_sample_of_banded_chaos_is_an_orbit_through_every_band(a_l, a_r):
+    model = pw.SkewTentMap(a_l, a_r, 1)
+    (attractor,) = find_attractors(model)
+    points = attractor.points
+    assert attractor.kind == "chaotic"
+    np.testing.assert_allclose(model.step(points[:-1]), points[1:], atol=1e-12)
+    np.testing.assert_allclose([points.min(), points.max()], [1 + a_r, 1], atol=0.05)
+
+
+def test_an_origin_that_attracts_from_one_side_says_so():
+    summary = pw.summarize(pw.PLRNN([0.5, 0.5], [[0.7, 0], [0, 0]], [0, 0]), 2)
+    assert summary.attractors.names == ["fixed point 00 (one-sided)"]
+    assert not summary.attractors[0].cycle.stable
+    assert "saddle" not in str(summary)
