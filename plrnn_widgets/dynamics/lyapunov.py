@@ -1,5 +1,6 @@
 """Lyapunov exponents of free-running and driven orbits."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -115,8 +116,10 @@ def lyapunov_spectrum(
     work = count * (model.stepper.cost + count * size)
     length = max(_WORK_PER_BLOCK // (work + 40), min(12, 1 + 10**9 // work))
     with progress("Lyapunov spectrum" if steps > 1000 * length else None, steps) as tick:
-        for first, last in (0, transient), (transient, steps):
+        for first, last in itertools.pairwise([0, transient // 2, transient, steps]):
             growth[:] = 0
+            if first < transient and count < size:
+                basis[:] = 0  # a singular step may have taken the leading directions out of it
             _complete(basis)
             for block in range(first, last, length):
                 checkpoint()

@@ -142,3 +142,11 @@ def test_a_large_start_or_input_is_no_divergence(start, push):
     model = pw.PLRNN([0.99], [[0]], [1], C=[[1]])
     spectrum = pw.lyapunov_spectrum(model, start, inputs=np.full(500, push))
     assert spectrum.largest == pytest.approx(np.log(0.99))
+
+
+@pytest.mark.parametrize("start", [[0, 0, 0], [0, 0, 1], [-0.2, -0.3, 0.5]])
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_a_singular_step_in_the_transient_hides_no_exponent(start, count):
+    W = [[-1.8, -1.8, 0], [1.8, 1.8, 0], [0, 0, 0.5]]  # x' = 1 − 1.8 |x| beside a decaying unit
+    spectrum = pw.lyapunov_spectrum(pw.PLRNN([0, 0, 0], W, [1, -1, 1]), start, count=count)
+    np.testing.assert_allclose(spectrum[:2], np.log([1.8, 0.5])[:count])
