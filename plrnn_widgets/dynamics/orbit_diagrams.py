@@ -25,6 +25,9 @@ if TYPE_CHECKING:
 
 
 _WINDOW = 200  # the least number of steps in which periods and overlaps are looked for
+_PATIENCE = 20  # transients that doubtful chaos must outlast
+_LARGE = 20_000  # weights, from which a quarter of that has to do
+_SLOW_CHAOS = 0.05  # below this exponent, one transient is a short time
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -128,34 +131,47 @@ def orbit_diagram(
 
     stretches = (1, 12) if sweep.kind == "planar" else (1, 3, 12) if sweep.cost < 200 else (1, 2)
 
+    def follow(places: Integers, states: Floats, stretch: int) -> Rows:
+        work = functools.partial(observe, run, stretch * transient)
+        blocks = [(places[block], states[block]) for block in slices(len(places), sweep.lanes)]
+        slow = sweep.cost * len(places) * (stretch * transient + run.window) > 2e9
+        outcomes = spread(work, blocks, "Orbit diagram" if slow else None, executor)
+        parts, escapes = zip(*outcomes, strict=True)
+        diverged[np.concatenate(escapes)] = True
+        return Rows.joined(*parts)
+
     def settle(places: Integers, states: Floats) -> Rows:
         """The orbits of these starts. Those that may still be in a transient are run longer."""
         settled = []
         for stretch in stretches:
-            work = functools.partial(observe, run, stretch * transient)
-            blocks = [(places[block], states[block]) for block in slices(len(places), sweep.lanes)]
-            slow = sweep.cost * len(places) * (stretch * transient + run.window) > 2e9
-            outcomes = spread(work, blocks, "Orbit diagram" if slow else None, executor)
-            parts, escapes = zip(*outcomes, strict=True)
-            rows, diverged[np.concatenate(escapes)] = Rows.joined(*parts), True
+            rows = follow(places, states, stretch)
             if stretch == stretches[-1]:
                 settled.append(slow_rows.resolved(rows))
                 break
-            beside_cycle = np.bincount(rows.places, rows.periods)[rows.places] > 0
-            doubtful = (rows.periods == 0) & (beside_cycle | (rows.exponents < CLEARLY_POSITIVE))
-            again = doubtful | rows.growing
+            doubtful = rows.beside_cycle | (rows.exponents < CLEARLY_POSITIVE)
+            again = (doubtful & (rows.periods == 0)) | rows.growing
             settled.append(rows.where(~again))
             places, states = rows.places[again], rows.states[again]
             if not len(places):
                 break
         return slow_rows.without_repellers(Rows.joined(*settled))
 
+    def without_transients(rows: Rows) -> Rows:
+        """Chaos must outlast a much longer run if there is somewhere else for it to end."""
+        may_escape = diverged[rows.places] & (rows.exponents < _SLOW_CHAOS)
+        if not (suspect := (rows.periods == 0) & (rows.beside_cycle | may_escape)).any():
+            return rows
+        patience = _PATIENCE if sweep.cost < _LARGE else _PATIENCE // 4
+        later = follow(rows.places[suspect], rows.states[suspect], patience)
+        later.growing[:] = False  # it has passed that test, which slow chaos can fail by chance
+        rows, later = rows.where(~suspect), slow_rows.without_repellers(slow_rows.resolved(later))
+        return without_repeats(Rows.joined(rows, later), run, len(rows.places))
+
     places = np.arange(len(given)).repeat(len(first) // len(given))
     rows = without_repeats(settle(places, first), run)
     while len((carried := carried_starts(rows, len(given)))[0]):
         rows = without_repeats(Rows.joined(rows, settle(*carried)), run, len(rows.places))
-
-    rows = slow_rows.without_twins(rows)
+    rows = slow_rows.without_twins(without_transients(rows))
     rows = rows.take(np.lexsort((rows.periods, rows.periods == 0, order[rows.places])))
     orbits = np.empty((keep, len(rows.places)))  # as they are recorded: transposing is slow
 

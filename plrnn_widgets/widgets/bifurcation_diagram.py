@@ -251,7 +251,7 @@ class BifurcationDiagram(ScanView):
             index = np.abs(diagram.values - value).argmin()
             periods = diagram.periods[diagram.index == index].tolist()
             kinds = [f"period {period}" if period else "aperiodic" for period in periods[:4]]
-            exponent = f"; Lyapunov exponent {diagram.lyapunov[index]:.2f}" * bool(periods)
+            exponent = f"; Lyapunov exponent {diagram.lyapunov[index]:.3f}" * bool(periods)
             sample = f"Nearest sample, {self._spell([diagram.values[index]])}"
             self.note.show(f"{sample}: {' + '.join(kinds) or 'orbits diverge'}{exponent}")
 

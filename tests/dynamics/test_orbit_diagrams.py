@@ -171,3 +171,19 @@ def test_the_orbits_follow_the_transient_from_a_given_start():
     model = pw.examples.lozi()
     diagram = pw.orbit_diagram(model, "a_r", [-1.7], 7, 20, starts=[[0.1, 0.1]])
     np.testing.assert_allclose(diagram.orbits[0], model.orbit([0.1, 0.1], 27)[8:, 0], atol=1e-7)
+
+
+@pytest.mark.parametrize("idle", [0, 40])
+def test_chaos_that_leaks_onto_a_fixed_point_is_no_attractor(idle):
+    """A tent of slope 2 + ε on [0, 1] spills about ε / 2 a step onto a fixed point below."""
+
+    def diagram(slope):
+        W1, W2 = np.full((1 + idle, 3), 0.01), np.tile(np.eye(1, 1 + idle), (3, 1))
+        W1[0] = 0, -2 * slope, slope
+        h1 = -slope * np.eye(1 + idle)[0]
+        model = pw.ShallowPLRNN(np.r_[0, [0.5] * idle], W1, W2, h1, [0, -0.5, 1])
+        starts = np.linspace(-0.45, 0.9, 8)[:, None] * np.ones(1 + idle)
+        return pw.orbit_diagram(model, "h2[0]", np.linspace(0, 1, 20), starts=starts)
+
+    assert sorted(diagram(1.99).periods) == [0] * 20 + [1] * 20
+    assert diagram(2.001).periods.tolist() == [1] * 20
