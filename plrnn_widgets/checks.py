@@ -70,6 +70,12 @@ def whole_number(name: str, value: Any, low: int = 1, high: int | None = None) -
     return int(value)
 
 
+def flag(name: str, value: Any) -> bool:
+    if np.ndim(value) or value not in (0, 1):
+        raise ValueError(f"{name} must be True or False, got {reprlib.repr(value)}")
+    return bool(value)
+
+
 def interval(name: str, value: Any) -> tuple[float, float]:
     plain = isinstance(value, tuple) and len(value) == 2 and all(map(_is_plain, value))
     low, high = map(float, value) if plain else real_array(name, value, (2,)).tolist()

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from plrnn_widgets.checks import Floats, real_array, whole_number
+from plrnn_widgets.checks import real_array, whole_number
+from plrnn_widgets.io.layers import readout_of, with_input_layer
 from plrnn_widgets.io.reservoirs import recurrent_layer
 from plrnn_widgets.io.settings import Settings, stated_in
-from plrnn_widgets.io.weights import Weights, flatten
+from plrnn_widgets.io.weights import Weights, flatten, unpruned
 from plrnn_widgets.models.base import Network
 from plrnn_widgets.models.networks import PLRNN, AlmostLinearRNN, DendriticPLRNN, ShallowPLRNN
 
 _SHALLOW = ("A", "W1", "W2", "h1", "h2")
-_OUTPUT_LAYERS = ("output_layer", "readout", "fc", "linear", "out", "output", "decoder", "head")
 
 
 def from_state_dict(mapping: Any, **hints: Any) -> Network:
@@ -28,6 +28,7 @@ def from_state_dict(mapping: Any, **hints: Any) -> Network:
     - `mean_centering`: whether the ReLUs see z − mean(z);
     - `clamp`: the bound to which training clamped the state, or None;
     - `nonlinearity`: "relu" or "tanh", for `torch.nn.RNN`;
+    - `input_layer`: the linear layer in front of a `torch.nn.RNN`, or None to leave it out;
     - `subject`: which subject of a hierarchical model;
     - `key`: the prefix of the network to take, if there are several.
 
@@ -47,20 +48,24 @@ def from_state_dict(mapping: Any, **hints: Any) -> Network:
 
 def interpret(content: Any, hints: Mapping[str, Any], side_file: Mapping[str, Any]) -> Network:
     """`from_state_dict`, with the settings that were found beside the weights."""
-    entries = dict(flatten(content))
+    entries = unpruned(dict(flatten(content)))
     if "" in entries:
         raise ValueError(f"expected arrays by name, got {reprlib.repr(content)}")
     groups = Weights.by_prefix(entries)
     prefix = _choose(groups, hints.get("key"), list(entries))
+    _refuse_parametrised(entries, prefix)
     weights = groups[prefix]
     side_file = side_file if _describes(side_file, weights) else {}
     settings = Settings(hints, {**side_file, **stated_in(entries)})
     if "thetas" in weights and not prefix.endswith("latent_step"):
         _refuse_variational(weights, settings)
+    own_layers = _layers_of(groups, prefix)
     model = _dialect(weights)(weights, settings)  # type: ignore[misc]
+    if _dialect(weights) is _torch_rnn:
+        model = with_input_layer(model, own_layers, settings)
     readout = {"readout": settings.get("readout")}
     if "readout" not in settings:
-        readout = _readout(model, groups, prefix, settings)
+        readout = readout_of(model, own_layers, weights, settings)
     if settings.get("mean_centering"):
         model = _centred(model)
     model = dataclasses.replace(model, clamp=settings.get("clamp"), **readout)
@@ -86,6 +91,27 @@ def _choose(groups: Mapping[str, Weights], key: str | None, names: list[str]) ->
     if len(chosen) != 1:
         raise ValueError(f"expected key= to name one of the networks {found}, got {key!r}")
     return chosen[0]
+
+
+def _refuse_parametrised(entries: Mapping[str, Any], prefix: str) -> None:
+    """The weights that torch computes from such entries would otherwise count as absent."""
+    for path in entries:
+        owner, parametrised, _ = f".{path}".partition(".parametrizations.")
+        if parametrised and owner[1:] == prefix:
+            raise ValueError(
+                f"expected plain weights, got {path}. Call "
+                "torch.nn.utils.parametrize.remove_parametrizations before saving"
+            )
+
+
+def _layers_of(groups: Mapping[str, Weights], prefix: str) -> dict[str, Weights]:
+    """The groups that are no nearer to another network than to this one, the nearest first."""
+    networks = [name for name, weights in groups.items() if _dialect(weights)]
+    return {
+        name: groups[name]
+        for name in sorted(groups, key=lambda name: -_shared_depth(name, prefix))
+        if all(_shared_depth(name, other) <= _shared_depth(name, prefix) for other in networks)
+    }
 
 
 def _describes(side_file: Mapping[str, Any], weights: Weights) -> bool:
@@ -204,38 +230,6 @@ def _centred(model: Network) -> ShallowPLRNN:
     form = model.form
     W2 = form.W2 - form.W2.mean(axis=1, keepdims=True)
     return ShallowPLRNN(model.A, form.W1, W2, form.h1, form.h2, model.C)
-
-
-def _readout(
-    model: Network, groups: Mapping[str, Weights], prefix: str, settings: Settings
-) -> dict[str, Any]:
-    """The output layer nearest to the network's own weights, as arguments of a model."""
-    size, own = model.size, groups[prefix]
-    if settings.get("observed") is not None:
-        return _first_units(whole_number("output_dim", settings.get("observed"), 1, size), size)
-    networks = [name for name, weights in groups.items() if _dialect(weights)]
-    for name in sorted(groups, key=lambda name: -_shared_depth(name, prefix)):
-        if any(_shared_depth(name, other) > _shared_depth(name, prefix) for other in networks):
-            continue
-        weights, is_layer = groups[name], name.rpartition(".")[2].lower() in _OUTPUT_LAYERS
-        if (matrix := weights.optional_matrix("obs_matrix", rows=size)) is not None:
-            return {"readout": matrix.T}
-        for key in ("weight", "readout", "B") if is_layer else ("readout", "B"):
-            if (matrix := weights.optional_matrix(key, columns=size)) is None:
-                continue
-            if key == "B" and ("n_relu" in settings or ("alphas" in own and "H" in own)):
-                return _first_units(len(matrix), size)  # these programs' B makes the start state
-            bias = {"weight": "bias", "readout": "readout_bias", "B": "b"}[key]
-            if weights.has_exactly(bias) and weights.has_exactly(key):
-                offset = weights.optional_matrix(bias, rows=len(matrix))
-                if offset is not None and offset.shape[1] == 1:
-                    return {"readout": matrix, "readout_bias": offset[:, 0]}
-            return {"readout": matrix}
-    return {}
-
-
-def _first_units(count: int, size: int) -> dict[str, Floats]:
-    return {"readout": np.eye(count, size)} if count < size else {}
 
 
 def _shared_depth(prefix: str, other: str) -> int:

@@ -2,13 +2,13 @@
 
 import ast
 import contextlib
-import reprlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from plrnn_widgets.checks import flag
 from plrnn_widgets.io.readers import read_json
 
 QUESTIONS = {
@@ -17,6 +17,7 @@ QUESTIONS = {
     "mean_centering": "mean_centering=True or False, whether the ReLUs see z − mean(z)",
     "clamp": "clamp=, the clip_range of training, or None if the state was not clamped",
     "nonlinearity": 'nonlinearity="relu" or "tanh"',
+    "input_layer": "input_layer=, the linear layer through which the input reaches it, or None",
     "subject": "subject=, the index of one subject",
     "latent_model": 'latent_model="dendr-PLRNN" or "clipped-PLRNN" if it was trained by BPTT_TF',
 }
@@ -55,11 +56,7 @@ class Settings:
     def get(self, name: str, default: Any = None) -> Any:
         self._unused.discard(name)
         value = self._values.get(name, default)
-        if name in _SWITCHES and name in self:
-            if np.ndim(value) or value not in (0, 1):
-                raise ValueError(f"{name} must be True or False, got {reprlib.repr(value)}")
-            return bool(value)
-        return value
+        return flag(name, value) if name in _SWITCHES and name in self else value
 
     def require(self, what: str, *names: str) -> None:
         """Ask for all that is missing at once."""

@@ -23,6 +23,25 @@ def flatten(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
         yield path.lstrip("."), value
 
 
+def unpruned(entries: Mapping[str, Any]) -> dict[str, Any]:
+    """With each array that `torch.nn.utils.prune` keeps as an original and a mask put together."""
+    names = (path.removesuffix("_mask") for path in entries if path.endswith("_mask"))
+    pruned = (name for name in names if f"{name}_orig" in entries)
+    return {
+        name: _real(name, entries[f"{name}_orig"]) * _real(name, entries[f"{name}_mask"])
+        for name in pruned
+    } | dict(entries)
+
+
+def _real(name: str, value: Any) -> Floats:
+    if hasattr(value, "shape"):
+        within_memory(name, int(np.prod(value.shape, dtype=float)))
+    if hasattr(value, "detach"):
+        value = value.detach().cpu().to_dense()
+        value = (value.double() if value.is_floating_point() else value).numpy()
+    return real_array(name, value)
+
+
 def _plain(name: str) -> str:
     """W₁ and W_1 are both W1."""
     return unicodedata.normalize("NFKC", name).replace("_", "").strip()
@@ -33,6 +52,7 @@ class Weights:
 
     def __init__(self) -> None:
         self._entries: dict[str, Any] = {}
+        self._names: list[str] = []  # as the file spells them
 
     @classmethod
     def by_prefix(cls, entries: Mapping[str, Any]) -> dict[str, "Weights"]:
@@ -40,7 +60,9 @@ class Weights:
         for path, value in entries.items():
             prefix, _, name = path.rpartition(".")
             if value is not None:
-                groups.setdefault(prefix, cls())._entries[_plain(name)] = value
+                group = groups.setdefault(prefix, cls())
+                group._entries[_plain(name)] = value
+                group._names.append(name)
         return groups
 
     def _key(self, name: str) -> str | None:
@@ -60,14 +82,8 @@ class Weights:
     def array(self, name: str) -> Floats:
         key = self._key(name)
         if key is None:
-            raise ValueError(f"expected an array {name} beside {', '.join(self._entries)}")
-        value = self._entries[key]
-        if hasattr(value, "shape"):
-            within_memory(name, int(np.prod(value.shape, dtype=float)))
-        if hasattr(value, "detach"):
-            value = value.detach().cpu().to_dense()
-            value = (value.double() if value.is_floating_point() else value).numpy()
-        return real_array(name, value)
+            raise ValueError(f"expected an array {name} beside {', '.join(self._names)}")
+        return _real(name, self._entries[key])
 
     def vector(self, name: str) -> Floats:
         """A row, a column or a single number as a vector."""

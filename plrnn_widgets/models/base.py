@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from plrnn_widgets.checks import Floats, frozen, real_array, whole_number, within_memory
+from plrnn_widgets.checks import Floats, flag, frozen, real_array, whole_number, within_memory
 from plrnn_widgets.models.addresses import Addressable
 from plrnn_widgets.models.form import Form
 from plrnn_widgets.models.stepper import Stepper
@@ -191,6 +191,9 @@ class Network(Model):
     s: Any = None
 
     def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            if field.type is bool:
+                object.__setattr__(self, field.name, flag(field.name, getattr(self, field.name)))
         size = self._store_weights()
         if self.readout is not None:
             size = len(self._store("readout", ("outputs", size)))

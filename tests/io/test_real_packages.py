@@ -39,6 +39,36 @@ def test_torch_rnn(tmp_path, torch, nonlinearity, bias):
     assert np.allclose(outputs(model), network.fc(hidden).detach().numpy())
 
 
+@pytest.mark.parametrize("name", ["encoder", "linear"])
+@pytest.mark.parametrize("nonlinearity", ["relu", "tanh"])
+def test_a_layer_before_a_torch_rnn_is_asked_about(torch, nonlinearity, name):
+    layer, rnn = torch.nn.Linear(2, 3), torch.nn.RNN(3, 5, nonlinearity=nonlinearity)
+    network = torch.nn.ModuleDict({name: layer, "rnn": rnn}).double()
+    with pytest.raises(ValueError, match=f"{name}.*input_layer="):
+        pw.from_state_dict(network)
+    with pytest.raises(ValueError, match=f"one of.*{name}.*got 'decoder'"):
+        pw.from_state_dict(network, input_layer="decoder")
+    assert pw.from_state_dict(network, input_layer=None) == pw.from_state_dict(rnn)
+    expected = rnn(layer(torch.tensor(INPUTS)))[0].detach().numpy()
+    assert np.allclose(outputs(pw.from_state_dict(network, input_layer=name)), expected)
+
+
+@pytest.mark.parametrize("name", ["weight_hh_l0", "weight_ih_l0", "bias_hh_l0"])
+def test_a_pruned_torch_rnn(torch, name):
+    rnn = torch.nn.RNN(2, 5, nonlinearity="relu").double()
+    pytest.importorskip("torch.nn.utils.prune").l1_unstructured(rnn, name, 0.5)
+    expected = rnn(torch.tensor(INPUTS))[0].detach().numpy()
+    assert np.allclose(outputs(pw.from_state_dict(rnn)), expected)
+
+
+def test_a_parametrised_bias_is_not_taken_for_an_absent_one(torch):
+    rnn = torch.nn.RNN(2, 5)
+    torch.nn.utils.parametrize.register_parametrization(rnn, "bias_hh_l0", torch.nn.Softplus())
+    for module in rnn, torch.nn.ModuleDict({"rnn": rnn}):
+        with pytest.raises(ValueError, match="remove_parametrizations"):
+            pw.from_state_dict(module)
+
+
 def test_torch_rnn_cell(torch):
     cell = torch.nn.RNNCell(2, 5, nonlinearity="relu").double()
     first = cell(torch.tensor(INPUTS[0])).detach().numpy()

@@ -173,3 +173,11 @@ def test_a_held_input_is_a_read_only_copy_however_it_is_given(given):
     assert held["s[0]"] == 0.5
     assert held.parameters["s"] is held.s is not given
     np.testing.assert_allclose(held.form.h1, held.h + 0.5 * held.C[:, 0])
+
+
+@pytest.mark.parametrize("name", ["clipped", "rectified_output"])
+def test_a_switch_is_true_or_false(name):
+    weights = [0.5], [[1]], [[1]], [0], [1]
+    assert getattr(pw.ShallowPLRNN(*weights, **{name: np.True_}), name) is True
+    with pytest.raises(ValueError, match=f"{name} must be True or False, got 'False'"):
+        pw.ShallowPLRNN(*weights, **{name: "False"})
