@@ -10,6 +10,7 @@ HEAD = """# API reference
 After `import plrnn_widgets as pw`. `help(name)` gives the mathematics, arguments and an example.
 Results are frozen dataclasses with a short `repr`, a notebook table and `to_frame()`.
 This page is printed by `docs/reference.py`."""
+LABELS = "- `pw.DIVERGED`, `pw.UNDECIDED`\\\n  The labels of starts that reach no attractor."
 SECTIONS = {
     "models": "Models",
     "dynamics": "Autonomous dynamics",
@@ -17,6 +18,7 @@ SECTIONS = {
     "training": "Training",
     "io": "Files",
     "widgets": "Widgets",
+    "examples": "Examples",
 }
 
 
@@ -27,6 +29,14 @@ def public():
         for name in module.__all__:
             if callable(thing := getattr(module, name)):
                 found.setdefault(thing, f"{prefix}.{name}")
+    for name in dir(pw.examples):
+        thing = getattr(pw.examples, name)
+        if (
+            inspect.isfunction(thing)
+            and name[0] != "_"
+            and thing.__module__ != "plrnn_widgets.checks"
+        ):
+            found[thing] = f"pw.examples.{name}"
     return found
 
 
@@ -42,9 +52,9 @@ def page():
     entries = defaultdict(list)
     for thing, name in public().items():
         summary = " ".join(inspect.getdoc(thing).split("\n\n")[0].split())
-        entries[thing.__module__.split(".")[1]].append(
-            f"- `{name}{call_form(thing)}`\\\n  {summary}"
-        )
+        section = "examples" if ".examples." in name else thing.__module__.split(".")[1]
+        entries[section].append(f"- `{name}{call_form(thing)}`\\\n  {summary}")
+    entries["dynamics"].append(LABELS)
     sections = [f"## {title}\n\n" + "\n".join(entries[key]) for key, title in SECTIONS.items()]
     return "\n\n".join([HEAD, *sections]) + "\n"
 

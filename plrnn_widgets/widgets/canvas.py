@@ -194,7 +194,8 @@ class Canvas(W.VBox):
         ):
             buttons.append(W.Button(icon=icon, tooltip=tip).add_class("pw-icon"))
             buttons[-1].on_click(self._guard(lambda _, action=action: action()))
-        self.children = (self.figure, self._legend, W.HBox(buttons).add_class("pw-zoom"))
+        zoom = W.HBox(buttons, layout={"top": f"{self._top + 2}px"}).add_class("pw-zoom")
+        self.children = (self.figure, self._legend, zoom)
 
     def on_click(self, callback: Callable[[float, float], object]) -> None:
         self._listen("click", callback)

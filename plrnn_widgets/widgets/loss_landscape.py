@@ -29,13 +29,12 @@ from plrnn_widgets.widgets.landscape_picture import (
     preview_keys,
     stages,
 )
-from plrnn_widgets.widgets.palette import GREY, INK
+from plrnn_widgets.widgets.palette import GREY, INK, PATH
 from plrnn_widgets.widgets.region_stages import edges_alone
 from plrnn_widgets.widgets.runner import SCREEN, rest
 from plrnn_widgets.widgets.scan_view import ScanView
 from plrnn_widgets.widgets.sliders import Slider
 
-_PATH = "#FF5A1F"  # stands out from the ramp in both themes
 _MOST_DESCENTS = 8
 _FRAMES, _FRAME = 15, 0.2  # of a descent: their least number, and the most seconds of each
 
@@ -88,7 +87,7 @@ class LossLandscape(ScanView):
         self.plot.layout.flex = "3 1 340px"
         self._raster, self._curve_layer = self.plot.raster(pixelated=False), CurveLayer(self.plot)
         self._cut = self.plot.curves(INK, 1, "dotted", opacity=0.6)
-        self.paths, self._starts = self.plot.curves(_PATH, 2.5), self.plot.points(_PATH, 35)
+        self.paths, self._starts = self.plot.curves(PATH, 2.5), self.plot.points(PATH, 35)
         self.marker = self.plot.handle(self._move)
         self._unforced = self.section_plot.curves(GREY, 1.5)
         self.section = self.section_plot.curves(INK, 2)

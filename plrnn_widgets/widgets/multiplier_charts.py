@@ -12,6 +12,7 @@ from plrnn_widgets.widgets.canvas import Canvas
 from plrnn_widgets.widgets.palette import GREY, INK, period_colour
 
 _MAX_MARKS = 300
+_ROOMY = 50  # more marks than this are drawn smaller
 _FRAME = 1.125  # the view's size relative to where marks are pinned
 
 
@@ -55,10 +56,10 @@ class Chart:
         axes = [[[-reach[0], 0], [reach[0], 0]], [[0, -reach[1]], [0, reach[1]]]]
         canvas.curves(GREY, width=1, opacity=0.35).show(axes)
         self.guides = canvas.curves(GREY, width=1.2, style="dashed")
+        self.pinned = canvas.points(filled=False, marker="diamond")
+        self.unstable = canvas.points(filled=False)
+        self.stable = canvas.points()
         self.outline = canvas.curves(INK)
-        self.pinned = canvas.points(size=45, filled=False, marker="diamond")
-        self.unstable = canvas.points(size=45, filled=False)
-        self.stable = canvas.points(size=55)
         self.rings = canvas.points(size=240, filled=False)
         self._owners: list[Cycle] = []
         self._places = np.zeros((0, 2))
@@ -71,12 +72,13 @@ class Chart:
         self._places = points / excess[:, None]
         colours = np.array([period_colour(cycle.period) for cycle in self._owners], dtype=str)
         stable = np.array([cycle.stable for cycle in self._owners], dtype=bool)
-        far = excess > 1
-        for layer, mask in (
-            (self.pinned, far),
-            (self.unstable, ~far & ~stable),
-            (self.stable, ~far & stable),
+        far, crowding = excess > 1, 1 + len(points) // _ROOMY
+        for layer, mask, size in (
+            (self.pinned, far, 45),
+            (self.unstable, ~far & ~stable, 45),
+            (self.stable, ~far & stable, 55),
         ):
+            layer.mark.default_size = max(10, size // crowding)
             layer.show(self._places[mask], colours[mask].tolist())
         self.rings.show(self._places[[cycle is chosen for cycle in self._owners]][:12])
 

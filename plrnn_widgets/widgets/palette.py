@@ -6,6 +6,7 @@ INK = "var(--jp-content-font-color0)"  # black in a light theme, white in a dark
 PAPER = "var(--jp-layout-color0)"
 GREY = "#888888"
 DIVERGED = "#888888"
+PATH = "#FF5A1F"  # of a descent or an orbit: it stands out from ink and washes in both themes
 CLEAR = "#00000000"
 WASH = 0.4  # opacity of a raster, so that the theme shows through and marks stand out
 PALE = 0.2  # opacity of one on which fine dots or lines lie

@@ -45,7 +45,8 @@ class PortraitPicture:
         self.rings = canvas.points(size=280, filled=False)
         self.colours: list[str] = []
         self._attractors: tuple[Any, ...] = ()
-        self._keys: dict[str, list[Key]] = {"scene": [], "overlays": []}
+        self._keys: dict[str, list[Key]] = {"scene": [], "overlays": [], "orbit": []}
+        self._orbit_paths: list[Any] = []
 
     def show(self, scene: Any) -> None:
         if scene.attractors is not None:  # the colours outlast a glimpse
@@ -70,6 +71,8 @@ class PortraitPicture:
         if manifolds is not None:
             keys += [Key("stable manifold", symbol="―"), Key("unstable manifold", symbol="┈")]
         self._set_keys("overlays", keys)
+        self.orbit.colour = palette.INK if manifolds is None else palette.PATH
+        self._draw_orbit()
 
     def show_highlight(self, scene: Any, cycle: Any) -> None:
         points = np.empty((0, scene.model.size)) if cycle is None else cycle.points
@@ -77,9 +80,16 @@ class PortraitPicture:
         self.highlight.show([_loop(scene, points)] if len(points) > 1 else [])
 
     def show_orbit(self, scene: Any, orbit: Any) -> None:
-        self.orbit.show([] if orbit is None else [path(scene.plane, orbit)])
+        self._orbit_paths = [] if orbit is None else [path(scene.plane, orbit)]
+        self._draw_orbit()
         marked = orbit is not None and scene.model.size > 1
         self.orbit_points.show(flatten(scene.plane, orbit[:80]) if marked else [])
+
+    def _draw_orbit(self) -> None:
+        """Among manifolds it has a colour of its own."""
+        self.orbit.show(self._orbit_paths)
+        coloured = bool(self._orbit_paths) and self.orbit.colour != palette.INK
+        self._set_keys("orbit", [Key("orbit", self.orbit.colour, "―")] * coloured)
 
     def _set_keys(self, part: str, keys: list[Key]) -> None:
         self._keys[part] = keys
