@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from plrnn_widgets.checks import real_array, whole_number
-from plrnn_widgets.io.layers import readout_of, with_input_layer
+from plrnn_widgets.io.layers import readout_of, refuse_layer_before_readout, with_input_layer
 from plrnn_widgets.io.reservoirs import recurrent_layer
 from plrnn_widgets.io.settings import Settings, stated_in
 from plrnn_widgets.io.weights import Weights, flatten, unpruned
@@ -56,16 +56,20 @@ def interpret(content: Any, hints: Mapping[str, Any], side_file: Mapping[str, An
     _refuse_parametrised(entries, prefix)
     weights = groups[prefix]
     side_file = side_file if _describes(side_file, weights) else {}
-    settings = Settings(hints, {**side_file, **stated_in(entries)})
+    networks = [name for name, group in groups.items() if _dialect(group)]
+    stated = stated_in(_own(dict(reversed(entries.items())), prefix, networks))
+    settings = Settings(hints, {**side_file, **stated})
     if "thetas" in weights and not prefix.endswith("latent_step"):
         _refuse_variational(weights, settings)
-    own_layers = _layers_of(groups, prefix)
+    own_layers = _own(groups, prefix, networks)
     model = _dialect(weights)(weights, settings)  # type: ignore[misc]
-    if _dialect(weights) is _torch_rnn:
+    if in_torch := _dialect(weights) is _torch_rnn:
         model = with_input_layer(model, own_layers, settings)
     readout = {"readout": settings.get("readout")}
     if "readout" not in settings:
         readout = readout_of(model, own_layers, weights, settings)
+        if in_torch and readout:
+            refuse_layer_before_readout(model, own_layers, settings)
     if settings.get("mean_centering"):
         model = _centred(model)
     model = dataclasses.replace(model, clamp=settings.get("clamp"), **readout)
@@ -104,12 +108,11 @@ def _refuse_parametrised(entries: Mapping[str, Any], prefix: str) -> None:
             )
 
 
-def _layers_of(groups: Mapping[str, Weights], prefix: str) -> dict[str, Weights]:
-    """The groups that are no nearer to another network than to this one, the nearest first."""
-    networks = [name for name, weights in groups.items() if _dialect(weights)]
+def _own(parts: Mapping[str, Any], prefix: str, networks: list[str]) -> dict[str, Any]:
+    """The parts that are no nearer to another network than to this one, the nearest first."""
     return {
-        name: groups[name]
-        for name in sorted(groups, key=lambda name: -_shared_depth(name, prefix))
+        name: parts[name]
+        for name in sorted(parts, key=lambda name: -_shared_depth(name, prefix))
         if all(_shared_depth(name, other) <= _shared_depth(name, prefix) for other in networks)
     }
 
@@ -140,7 +143,7 @@ def _separate(weights: Weights, settings: Settings) -> Network:
     slopes = weights.first_of("alphas", "slopes", "α", "alpha")
     has_H = weights.has_exactly("H") and weights.has_exactly("h")
     thresholds = "H" if has_H else weights.first_of("thresholds")
-    if "thetas" in weights:
+    if "thetas" in weights or (slopes and weights.first_of("theta", "θ")):
         raise ValueError(
             "expected thresholds named H or thresholds, which are subtracted, beside A and W. "
             "Got thetas, which some programs add and others subtract"

@@ -18,25 +18,50 @@ def with_input_layer(model: Network, layers: Mapping[str, Weights], settings: Se
 
     Weights do not say how layers are joined, so one of the right shape raises the question.
     """
-    fitting = {}
-    for name, layer in layers.items():
-        matrix = layer.optional_matrix("weight", rows=model.n_inputs)
-        if matrix is None or layer.array("weight").ndim != 2:
-            continue
-        if not (_is_output(name) and matrix.shape[1] == model.size):
-            fitting[name] = matrix
-    if fitting:
-        settings.require(f"a torch.nn.RNN beside the layers {list(fitting)}", "input_layer")
+    shapes = {
+        name: shape
+        for name, shape in _shapes(layers).items()
+        if shape[0] == model.n_inputs and not (_is_output(name) and shape[1:] == (model.size,))
+    }
+    if shapes:
+        settings.require(f"a torch.nn.RNN beside the layers {list(shapes)}", "input_layer")
     if (name := settings.get("input_layer")) is None:
         return model
-    if name not in list(fitting):
-        raise ValueError(f"expected input_layer= to name one of {list(fitting)}, got {name!r}")
+    linear = [name for name in shapes if len(shapes[name]) == 2 and "weight" in layers[name]]
+    if name not in linear:
+        raise ValueError(f"expected input_layer= to be None or one of {linear}, got {name!r}")
     inputs, bias = ("C", "h") if model.piecewise_linear else ("W_in", "bias")
-    changes = {inputs: model[inputs] @ fitting[name]}
+    changes = {inputs: model[inputs] @ layers[name].array("weight")}
     if "bias" in layers[name]:
         offset = real_array(f"{name}.bias", layers[name].vector("bias"), (model.n_inputs,))
         changes[bias] = model[bias] + model[inputs] @ offset
     return model.replace(changes)
+
+
+def refuse_layer_before_readout(
+    model: Network, layers: Mapping[str, Weights], settings: Settings
+) -> None:
+    """One that keeps the number of units would go unnoticed."""
+    for name, shape in _shapes(layers).items():
+        if (
+            set(shape) == {model.size}
+            and not _is_output(name)
+            and name != settings.get("input_layer")
+        ):
+            raise ValueError(
+                f"expected the readout to see the RNN's state, but the layer {name!r} may lie "
+                "between them. Pass readout=, a matrix or None"
+            )
+
+
+def _shapes(layers: Mapping[str, Weights]) -> dict[str, tuple[int, ...]]:
+    """Of the weights of torch's linear, normalising and parametrised layers."""
+    keys = {
+        name: layer.first_of("weight", "running_mean", "weight_v", "original", "original1")
+        for name, layer in layers.items()
+    }
+    shapes = {name: layers[name].shape(key) for name, key in keys.items() if key}
+    return {name: shape for name, shape in shapes.items() if shape}
 
 
 def _is_output(name: str) -> bool:
@@ -56,8 +81,9 @@ def readout_of(
         for key in ("weight", "readout", "B") if _is_output(name) else ("readout", "B"):
             if (matrix := weights.optional_matrix(key, columns=size)) is None:
                 continue
-            if key == "B" and ("n_relu" in settings or ("alphas" in own and "H" in own)):
-                return _first_units(len(matrix), size)  # these programs' B makes the start state
+            makes_start = "n_relu" in settings or ("alphas" in own and "H" in own)
+            if key == "B" and makes_start and not weights.has_exactly("b"):
+                return _first_units(len(matrix), size)
             bias = {"weight": "bias", "readout": "readout_bias", "B": "b"}[key]
             if weights.has_exactly(bias) and weights.has_exactly(key):
                 offset = weights.optional_matrix(bias, rows=len(matrix))

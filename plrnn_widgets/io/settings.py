@@ -89,13 +89,13 @@ def _translated(stated: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def stated_in(entries: Mapping[str, Any]) -> dict[str, Any]:
-    """The single numbers and words that a checkpoint holds beside its weights."""
-    stated = {}
+    """The single numbers and words that a checkpoint holds beside its weights. The first counts."""
+    stated: dict[str, Any] = {}
     for path, value in entries.items():
         if hasattr(value, "item") and np.prod(value.shape) == 1:
             value = value.item()
         if value is None or isinstance(value, str | int | float):
-            stated[path.rpartition(".")[2]] = value
+            stated.setdefault(path.rpartition(".")[2], value)
     return stated
 
 

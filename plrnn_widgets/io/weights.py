@@ -85,6 +85,11 @@ class Weights:
             raise ValueError(f"expected an array {name} beside {', '.join(self._names)}")
         return _real(name, self._entries[key])
 
+    def shape(self, name: str) -> tuple[int, ...]:
+        """Without reading the entry, which may be anything."""
+        value = self._entries.get(self._key(name) or "")
+        return tuple(getattr(value, "shape", None) or np.array(value, object).shape)
+
     def vector(self, name: str) -> Floats:
         """A row, a column or a single number as a vector."""
         return np.atleast_1d(self.array(name).squeeze())

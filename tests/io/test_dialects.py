@@ -173,3 +173,23 @@ def test_settings_inside_a_checkpoint():
 def test_refusals(change, hints, message):
     with pytest.raises(ValueError, match=message):
         pw.from_state_dict(shallow_weights() | change, **hints)
+
+
+def test_each_network_of_a_checkpoint_has_its_own_settings():
+    weights = draw(A=M, W=(M, M), h=M)
+    runs = {f"run{count}": {**weights, "n_relu": count} for count in (1, 2, 3)}
+    for count, key in enumerate(runs, 1):
+        assert pw.from_state_dict(runs, key=key) == pw.from_state_dict(weights, n_relu=count)
+
+
+def test_a_matrix_B_with_a_bias_is_the_readout():
+    weights = draw(A=M, W=(M, M), h=M, B=(N, M), b=N)
+    model = pw.from_state_dict(weights, n_relu=M)
+    assert np.allclose(model.observe(Z), Z @ weights["B"].T + weights["b"])
+
+
+@pytest.mark.parametrize(("slopes", "thresholds"), [("alpha", "theta"), ("α", "θ")])
+def test_thresholds_of_unknown_sign_are_not_dropped(slopes, thresholds):
+    weights = draw(A=M, W=(M, M), h=M, **{slopes: B, thresholds: (M, B)})
+    with pytest.raises(ValueError, match="thresholds named H"):
+        pw.from_state_dict(weights)

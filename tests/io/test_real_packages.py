@@ -46,7 +46,7 @@ def test_a_layer_before_a_torch_rnn_is_asked_about(torch, nonlinearity, name):
     network = torch.nn.ModuleDict({name: layer, "rnn": rnn}).double()
     with pytest.raises(ValueError, match=f"{name}.*input_layer="):
         pw.from_state_dict(network)
-    with pytest.raises(ValueError, match=f"one of.*{name}.*got 'decoder'"):
+    with pytest.raises(ValueError, match=f"None or one of.*{name}.*got 'decoder'"):
         pw.from_state_dict(network, input_layer="decoder")
     assert pw.from_state_dict(network, input_layer=None) == pw.from_state_dict(rnn)
     expected = rnn(layer(torch.tensor(INPUTS)))[0].detach().numpy()
@@ -149,3 +149,16 @@ def test_neuralrnn(tmp_path, torch, kind, options, clamp):
     assert np.allclose(model.step(z.numpy(), s.numpy()), expected.numpy(), atol=1e-5)
     assert np.array_equal(model.observe(z.numpy()), z.numpy()[:, :3])
     assert model.clamp == clamp
+
+
+def test_layers_that_cannot_be_folded_in_are_asked_about(torch):
+    nn = torch.nn
+    rnn = nn.RNN(2, 6)
+    for front in nn.BatchNorm1d(2), nn.utils.parametrizations.weight_norm(nn.Linear(2, 2)):
+        with pytest.raises(ValueError, match=r"front.*input_layer="):
+            pw.from_state_dict(nn.ModuleDict({"front": front, "rnn": rnn}))
+    for between in nn.LayerNorm(6), nn.Linear(6, 6):
+        network = nn.ModuleDict({"rnn": rnn, "between": between, "fc": nn.Linear(6, 3)})
+        with pytest.raises(ValueError, match=r"between.*readout="):
+            pw.from_state_dict(network)
+        assert pw.from_state_dict(network, readout=None) == pw.from_state_dict(rnn)
