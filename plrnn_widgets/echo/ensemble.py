@@ -20,6 +20,7 @@ _OUTGROWN = 1e3  # if that is also so many times farther than any start
 OVERFLOWING = 1e150  # before the end, only an orbit this far out is given up
 LEAST_EXPONENT = 1e-5  # smaller ones cannot be told from zero
 CONTRACTED = np.log(1e-3)  # how much each of several responses must shrink its surroundings
+_SEPARATED = 2.0  # a smaller log stretch can be the wobble of a neutral direction
 _CLOSING = 0.1  # responses whose gap has fallen by this factor are about to merge
 _FEW_STARTS = 16  # so few starts are taken to be chosen, not to be a sample
 _USUAL_LOOKS = np.array([64, 77, 92, 110, 135, 170, *(230 * 1.5 ** np.arange(32))])
@@ -165,11 +166,12 @@ class Ensemble:
         members = np.bincount(self.places + 1, minlength=len(self.ids) + 1)[1:]
         weak = self.count((self.growth[self.ids] > CONTRACTED) & ~np.isnan(exponents)) > 0
         closing = (several & ~weak).any() and self._closing()  # costly, so only if it matters
+        separating = (exponents > LEAST_EXPONENT) & (self.growth[self.ids] > _SEPARATED)
         faults = {
             Verdict.UNDERSAMPLED: undersampled(self.count(members == 1), self.per_cell),
             Verdict.TRANSIENT: several & (weak | closing),
             Verdict.NEUTRAL: self.count(exponents > -LEAST_EXPONENT) > 0,
-            Verdict.CHAOTIC: self.count(exponents > LEAST_EXPONENT) > 0,
+            Verdict.CHAOTIC: self.count(separating) > 0,
             Verdict.DIVERGED: (self.leaders < 0).reshape(len(self.scale), -1).any(axis=1),
         }
         return np.max([fault * verdict for verdict, fault in faults.items()], 0).astype(np.int8)

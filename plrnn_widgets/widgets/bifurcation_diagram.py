@@ -24,6 +24,7 @@ from plrnn_widgets.widgets.scan_controls import ParameterChooser, period_chooser
 from plrnn_widgets.widgets.scan_view import ScanView
 
 _ROWS = 300  # of the orbit diagram's raster
+_NEIGHBOURS = 5  # samples on either side
 _NEAR = 0.012  # of the view: an event this close to the pointer is described
 
 
@@ -251,7 +252,7 @@ class BifurcationDiagram(ScanView):
             index = np.abs(diagram.values - value).argmin()
             periods = diagram.periods[diagram.index == index].tolist()
             kinds = [f"period {period}" if period else "aperiodic" for period in periods[:4]]
-            exponent = f"; Lyapunov exponent {diagram.lyapunov[index]:.3f}" * bool(periods)
+            exponent = f"; Lyapunov exponent {_exponent(diagram, index)}" if periods else ""
             sample = f"Nearest sample, {self._spell([diagram.values[index]])}"
             self.note.show(f"{sample}: {' + '.join(kinds) or 'orbits diverge'}{exponent}")
 
@@ -259,6 +260,14 @@ class BifurcationDiagram(ScanView):
         (low, high), fixed = self.plot.view[0], {} if self._ylim is None else {"ylim": self._ylim}
         chosen = {name: getattr(self, name).value for name in ("max_period", "unit", "unstable")}
         return {"name": self._address, "low": low, "high": high, **chosen, **fixed}
+
+
+def _exponent(diagram: OrbitDiagram, index: Any) -> str:
+    """That of one aperiodic orbit is noisy, so its neighbours are heard too."""
+    aperiodic, gaps = diagram.periods == 0, np.abs(diagram.index - index)
+    if not (aperiodic & (gaps == 0)).any():
+        return f"{diagram.lyapunov[index]:.3f}"
+    return f"about {np.median(diagram.exponents[aperiodic & (gaps <= _NEIGHBOURS)]):.2g}"
 
 
 def _driven_unit(model: Model, address: str) -> int:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from plrnn_widgets.checks import Floats
 from plrnn_widgets.dynamics.bifurcations import find_bifurcations
 from plrnn_widgets.dynamics.conditions import seconds_per_value
 from plrnn_widgets.dynamics.events import Bifurcations, Branch
@@ -23,6 +24,7 @@ from plrnn_widgets.widgets.runner import rest
 
 _VALUES, _FEW_VALUES = 600, 32
 _FAR = 1e6  # times the model's scale: a glimpse leaves out orbits that go beyond
+_RARE = 0.02  # a period with so few rows, beside the commonest, does not widen the view
 _GLIMPSE = 0.025  # seconds after which a glimpse begins no further orbit
 
 
@@ -115,16 +117,24 @@ def _lines(branch: Branch, limits: Range, unit: int) -> list[BranchLine]:
 
 def vertical_range(model: Model, stage: Stage) -> Range:
     """A round range that holds the attractors, or else the branches, but not their far tails."""
-    heights = stage.orbits.orbits
-    if not len(heights):
-        heights = np.concatenate([[0.0], *(line.points[:, 1] for line in stage.lines)])
-        heights = heights[np.isfinite(heights), None]
-        if len(heights) == 1:
-            return -1.0, 1.0
-    lows, highs = heights.min(axis=1), heights.max(axis=1)
-    low, high = np.quantile(lows, 0.2), np.quantile(highs, 0.8)
-    reach = 0.8 * (high - low)
-    ends = max(lows.min(), low - reach), min(highs.max(), high + reach)
-    low, high = padded_range(ends, 0.14, least=0.01 * (np.abs(model.form.h1).max() or 1))
+    diagram, least = stage.orbits, 0.01 * (np.abs(model.form.h1).max() or 1)
+    periods, counts = np.unique(diagram.periods, return_counts=True)
+    common = periods[counts >= _RARE * counts.max(initial=0)]
+    ends = [end for period in common for end in _bulk(diagram.orbits[diagram.periods == period])]
+    if stage.lines and (not ends or np.ptp(ends) < least):
+        heights = np.concatenate([line.points[:, 1] for line in stage.lines])
+        ends += _bulk(np.append(0, heights[np.isfinite(heights)])[:, None])
+    if not ends:
+        return -1.0, 1.0
+    low, high = padded_range(ends, 0.14, least)
     step = 10 ** np.floor(np.log10((high - low) / 4))
     return float(step * np.floor(low / step)), float(step * np.ceil(high / step))
+
+
+def _bulk(heights: Floats) -> Range:
+    """The range of most of these rows. A state that the parameter does not move counts once."""
+    spans = np.c_[heights.min(axis=1), heights.max(axis=1)].astype(np.float32)
+    lows, highs = np.unique(spans, axis=0).T
+    low, high = np.quantile(lows, 0.2), np.quantile(highs, 0.8)
+    reach = 0.8 * (high - low)
+    return float(max(lows.min(), low - reach)), float(min(highs.max(), high + reach))

@@ -51,7 +51,7 @@ class IndexMap(W.VBox):
         self._ranges: dict[str, Range] = {}
         self._drawn_for: Any = None
         self.scan: EchoScan | None = None
-        self._coarseness = ""
+        self._coarseness, self._marked = "", True
         chosen = [axis if isinstance(axis, str) else axis[0] for axis in axes]
         small = (name for name, value in experiment.parameters.items() if np.size(value) <= 16)
         offered = [address for name in small for address in experiment.addresses(name)]
@@ -80,12 +80,17 @@ class IndexMap(W.VBox):
             row, column = _nearest(scan.y, y), _nearest(scan.x, x)
             self._load({scan.x_address: scan.x[column], scan.y_address: scan.y[row]})
 
-    def update(self, experiment: Experiment, **options: Any) -> None:
-        """Move the ring, and scan again unless only the map's own parameters have changed."""
+    def update(self, experiment: Experiment, marked: bool, **options: Any) -> None:
+        """Move the ring, and scan again unless only the map's own parameters have changed.
+
+        A typed word is none of the map's inputs, and is not `marked`.
+        """
         names = self._names
         given = [self._given.get(name) or self._range(experiment, name) for name in names]
         x, y = read_axes(experiment, given[0], given[1], (_CELLS, _CELLS))
-        self._ring.show([[experiment[name] for name in names]])
+        self._ring.show([[experiment[name] for name in names]] * marked)
+        self._marked = marked
+        self._show_keys([key for key in self.canvas.legend if key != _ON_SHOW])
         corner = {x.address: x.values[0], y.address: y.values[0]}
         key = experiment.replace(corner), options, [(a.address, a.values.tolist()) for a in (x, y)]
         if key == self._drawn_for:
@@ -147,7 +152,7 @@ class IndexMap(W.VBox):
         self._describe(None)
         if scan is None:
             self._raster.clear()
-            self.canvas.set_legend([_ON_SHOW])
+            self._show_keys([])
             return
         codes = np.where(scan.possible, np.minimum(scan.index, 5), 6)
         rows, columns = (
@@ -156,7 +161,10 @@ class IndexMap(W.VBox):
         )
         self._raster.show(codes[rows][:, columns], [*_INDEX_COLOURS, CLEAR], xlim, ylim)
         keys = [Key(_INDEX_NAMES[k], _INDEX_COLOURS[k]) for k in np.unique(codes[scan.possible])]
-        self.canvas.set_legend([*keys, _ON_SHOW])
+        self._show_keys(keys)
+
+    def _show_keys(self, keys: list[Key]) -> None:
+        self.canvas.set_legend(keys + [_ON_SHOW] * self._marked)
 
     def _describe(self, point: tuple[float, float] | None) -> None:
         if point is None or (scan := self.scan) is None:

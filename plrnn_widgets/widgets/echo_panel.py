@@ -243,7 +243,8 @@ class EchoIndexPanel(View):
     def _refresh_page(self) -> None:
         page = self._pages.page
         if isinstance(page, IndexMap):
-            page.update(self._experiment, steps=self.steps, starts=self.starts, seed=self.seed)
+            options = {"steps": self.steps, "starts": self.starts, "seed": self.seed}
+            page.update(self._experiment, not self.word, **options)
         elif self.map is not None:
             self.map.pause()
         if isinstance(page, ShiftGraph):

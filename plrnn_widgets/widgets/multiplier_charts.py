@@ -78,7 +78,9 @@ class Chart:
             (self.unstable, ~far & ~stable, 45),
             (self.stable, ~far & stable, 55),
         ):
-            layer.mark.default_size = max(10, size // crowding)
+            layer.mark.default_size = max(22, size // crowding)
+            if not layer.mark.fill:  # a small ring must stay open
+                layer.mark.stroke_width = 2 if crowding == 1 else 0.8
             layer.show(self._places[mask], colours[mask].tolist())
         self.rings.show(self._places[[cycle is chosen for cycle in self._owners]][:12])
 

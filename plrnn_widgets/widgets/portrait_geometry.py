@@ -36,13 +36,6 @@ def near_view(plane: Plane, states: Floats, xlim: Range, ylim: Range) -> Floats:
     return np.where((offsets < 100 * np.diff(limits).ravel()).all(axis=1)[:, None], states, np.nan)
 
 
-def flow(attractor: Any) -> Floats | None:
-    """An orbit on the attractor, if its steps are small enough to join up as a line."""
-    orbit = attractor.points[:3000]
-    steps = np.abs(np.diff(orbit[:65], axis=0)).max(axis=1)
-    return orbit if steps.mean() <= 0.05 * np.ptp(orbit, axis=0).max() else None
-
-
 def graph(model: Model, xlim: Range) -> Floats:
     """(z, F(z)) for a one-unit model, with every kink as a vertex."""
     with np.errstate(all="ignore"):

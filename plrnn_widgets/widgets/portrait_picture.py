@@ -6,10 +6,11 @@ import numpy as np
 
 from plrnn_widgets.dynamics.attractors import match_attractors
 from plrnn_widgets.dynamics.basins import UNDECIDED
+from plrnn_widgets.dynamics.sampling import flows
 from plrnn_widgets.widgets import palette
 from plrnn_widgets.widgets.canvas import Canvas, Key
 from plrnn_widgets.widgets.layers import Points
-from plrnn_widgets.widgets.portrait_geometry import borders, flatten, flow, graph, near_view, path
+from plrnn_widgets.widgets.portrait_geometry import borders, flatten, graph, near_view, path
 from plrnn_widgets.widgets.portrait_scene import Scene
 
 _MOST_MARKERS = 300
@@ -160,8 +161,9 @@ class PortraitPicture:
         self._show_clouds(scene, clouds, stable)
         slow = [] if scene.slow is None else self._in_view(scene, scene.slow.points)
         self.slow.show(slow)
+        neutral = any(cycle.kind == "centre" and cycle.ends is None for cycle in scene.cycles or ())
         present = {
-            Key("unstable", symbol="○"): len(self.unstable.mark.x),
+            Key("not stable" if neutral else "unstable", symbol="○"): len(self.unstable.mark.x),
             Key("outside the clamp", palette.GREY, "○"): any(
                 c == palette.GREY for _, c in unstable
             ),
@@ -177,7 +179,7 @@ class PortraitPicture:
         for attractor, colour in clouds:
             if scene.model.size == 1:
                 lines.append((path(scene.plane, attractor.points[:60]), colour))
-            elif (orbit := flow(attractor)) is not None:
+            elif flows(orbit := attractor.points[:3000]):
                 lines.append((path(scene.plane, orbit), colour))
             else:
                 dots.append((flatten(scene.plane, attractor.points), colour))
@@ -204,7 +206,7 @@ class PortraitPicture:
         self.diagonal.show([np.transpose([scene.xlim, scene.xlim])] if cobweb else [])
         lines = borders(model, scene.plane, scene.xlim, scene.ylim)
         shown = 0 < len(lines) <= _MOST_BORDERS
-        self.borders.mark.opacities = [0.5 if len(lines) < 12 else 0.1]
+        self.borders.mark.opacities = [min(0.5, 1.7 / (1 + len(lines)) ** 0.5)]
         self.borders.show(list(lines) if shown else [])
         return [Key("border", symbol="┄")] * shown
 

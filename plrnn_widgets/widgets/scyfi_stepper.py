@@ -6,7 +6,7 @@ import ipywidgets as W
 import numpy as np
 from numpy.typing import ArrayLike
 
-from plrnn_widgets.checks import interval, real_array
+from plrnn_widgets.checks import interval, real_array, whole_number
 from plrnn_widgets.dynamics.cycle import Patterns, spell
 from plrnn_widgets.dynamics.plane import Plane
 from plrnn_widgets.dynamics.scyfi import ScyfiTrace, scyfi_trace
@@ -22,6 +22,16 @@ from plrnn_widgets.widgets.runner import SCREEN
 
 _CELLS = 400
 _REGION, _POINT = period_colour(2), period_colour(1)
+_FOUND = "gives {point}, which lies in region {region}. "
+_VERDICTS = {
+    "virtual": _FOUND + "It is virtual, so assume that region next.",
+    "idle": _FOUND + "The unit that differs sends nothing, so the next solve confirms this point.",
+    "cycle": _FOUND + "That is the region assumed, so this is a real fixed point.",
+    "border": "gives {point}, which lies on a border of that region, so it is a real fixed point.",
+    "loop": _FOUND + "That region was tried before, so the walk would loop for ever.",
+    "singular": "has no single solution, so the walk ends.",
+    "gave up": _FOUND + "The walk has used up its solves.",
+}
 
 
 class ScyfiStepper(View):
@@ -34,7 +44,12 @@ class ScyfiStepper(View):
     """
 
     def __init__(
-        self, model: Any, start: ArrayLike = (0, 0), xlim: Range = (-3, 3), ylim: Range = (-3, 3)
+        self,
+        model: Any,
+        start: ArrayLike = (0, 0),
+        xlim: Range = (-3, 3),
+        ylim: Range = (-3, 3),
+        solve: int = 1,
     ) -> None:
         super().__init__(model, "SCYFI, step by step")
         self.plot = self.canvas("z₁", "z₂", height=360)
@@ -61,6 +76,7 @@ class ScyfiStepper(View):
         )
         self.note = Note(lines=2)
         self.arrange(controls(self._next, self.solve), self.plot, self.note)
+        self._first_solve = whole_number("solve", solve)
         self.start_at(start)
         self.plot.on_click(lambda x, y: self.start_at([x, y]))
         self.plot.on_view(self._draw)
@@ -78,14 +94,14 @@ class ScyfiStepper(View):
             self.request(lambda: [scyfi_trace(model, start=pattern)], self._show)
 
     def settings(self) -> dict[str, Any]:
-        return dict(
-            zip(("start", "xlim", "ylim"), (self.start.tolist(), *self.plot.view), strict=True)
-        )
+        xlim, ylim = self.plot.view
+        return {"start": self.start.tolist(), "xlim": xlim, "ylim": ylim, "solve": self.solve.value}
 
     def _show(self, trace: ScyfiTrace) -> None:
         self.result = trace
         with self.quietly():
-            self.solve.value, self.solve.max = 1, len(self.result)
+            self.solve.max = len(trace)
+            self.solve.value, self._first_solve = self._first_solve, 1
         self._draw()
 
     def _draw(self) -> None:
@@ -97,25 +113,23 @@ class ScyfiStepper(View):
         inside = _region(form, trace.patterns[count - 1, 0], xlim, ylim)
         self._region.show(inside, [CLEAR, faded(_REGION)], xlim, ylim)
         points, last = trace.points[:count, 0], count == len(trace)
-        virtual = count - (last and trace.outcome == "cycle")
+        lands = form.arguments(points) > 0
+        real = ((lands == trace.patterns[:count, 0]) | ~form.W1.any(axis=0)).all(axis=1)
+        real[-1] |= last and trace.outcome == "cycle"
         self._start.show(self.start)
         self._path.show([np.vstack([self.start, points])])
-        self.virtual.show(points[:virtual])
-        self.real.show(points[virtual:])
+        self.virtual.show(points[~real])
+        self.real.show(points[real])
         self._numbers.show(
             points + 0.02 * np.ptp([xlim, ylim], axis=1), texts=[str(i + 1) for i in range(count)]
         )
         self._next.disabled = last
 
-        (lands,) = spell(form.arguments(points[-1:]) > 0)
-        found = f"gives ({points[-1, 0]:.2f}, {points[-1, 1]:.2f}), which lies in region {lands}."
-        verdict = {
-            None: f"{found} It is virtual, so assume that region next.",
-            "cycle": f"{found} That is the region assumed, so this is a real fixed point.",
-            "loop": f"{found} That region was tried before, so the walk would loop for ever.",
-            "singular": "has no single solution, so the walk ends.",
-            "gave up": f"{found} The walk has used up its solves.",
-        }[trace.outcome if last else None]
+        outcome = trace.outcome if last else "idle" if real[-1] else "virtual"
+        if outcome == "cycle" and (lands[-1] != trace.patterns[count - 1, 0]).any():
+            outcome = "border"
+        point = f"({points[-1, 0]:.2f}, {points[-1, 1]:.2f})"
+        verdict = _VERDICTS[outcome].format(point=point, region=spell(lands[-1:])[0])
         low, high = np.transpose([xlim, ylim])
         if ((points[-1] < low) | (points[-1] > high)).any():
             verdict += " The point is outside the view: scroll to zoom, drag to pan."
@@ -125,7 +139,9 @@ class ScyfiStepper(View):
 def _region(form: Form, pattern: Patterns, xlim: Range, ylim: Range) -> Patterns:
     """The cells [y, x] with this on/off pattern. It is convex, so each row holds one interval."""
     x, y = cell_centres(*xlim, _CELLS), cell_centres(*ylim, _CELLS)
-    slopes, offsets = form.W2[:, 0], np.outer(y, form.W2[:, 1]) + form.h2
+    sending = form.W1.any(axis=0)  # the others draw no border
+    W2, pattern = form.W2[sending], pattern[sending]
+    slopes, offsets = W2[:, 0], np.outer(y, W2[:, 1]) + form.h2[sending]
     level, rising = slopes == 0, (slopes > 0) == pattern
     crossings = -offsets / np.where(level, 1, slopes)
     low = crossings.max(axis=1, where=~level & rising, initial=-np.inf, keepdims=True)

@@ -25,7 +25,7 @@ from plrnn_widgets.widgets.scan_controls import ParameterChooser, period_chooser
 from plrnn_widgets.widgets.scan_view import ScanView
 
 _CURVES = {"no curves": "none", "edges": "edges", "all curves": "all"}
-_FINE = 256  # cells across, from which the nearest one may stand for a point
+_FINE = 256  # cells across, from which the nearest one may stand for a point far from edges
 _LOOKING = "Looking for stable cycles…"
 
 
@@ -170,11 +170,12 @@ class StabilityPlane(ScanView):
         if not all(low <= v <= high for v, (low, high) in zip(point, self.plot.view, strict=True)):
             self.note.show(f"The marker, at {where}, is outside the view.")
             return
-        if (cells := len(self.result.x)) < _FINE:
+        names, cells = self.result.at(*point), len(self.result.x)
+        steps = np.diff(self.plot.view).T / cells * [(-1, -1), (-1, 1), (1, -1), (1, 1)]
+        if cells < _FINE or any(self.result.at(*near) != names for near in point + steps):
             axes = zip((self.result.x, self.result.y), point, strict=True)
             centre = [values[np.abs(values - v).argmin()] for values, v in axes]
             where = f"Nearest of {cells}×{cells} cells, {self._spell(centre)}"
-        names = self.result.at(*point)
         stable = " + ".join(names[:4]) + " + …" * (len(names) > 4) + " stable"
         facts = [stable if names else f"no {_sought(self.result)}"]
         curves = (f"{curve.kind} of {curve.name}" for curve in self._curve_layer.near(*point))

@@ -164,3 +164,16 @@ def test_a_further_search_answers_before_it_has_found_anything():
     assert not inspector._more.disabled
     assert "none found" in inspector.table.value
     inspector.close()
+
+
+def test_the_stepper_calls_no_true_fixed_point_virtual():
+    idle = ScyfiStepper(pw.PLRNN([0.3, 0.6], [[-2.3, 0], [0.8, 0]], [1, -0.4]), start=[1, 1])
+    unbiased = ScyfiStepper(pw.PLRNN([0.5, 0.5], [[0, -1], [-1, 0]], [0, 0]), start=[1, 1])
+    for stepper, words in (idle, "sends nothing"), (unbiased, "on a border"):
+        stepper.wait()
+        assert words in stepper.note.text
+        assert (len(stepper.virtual.mark.x), len(stepper.real.mark.x)) == (0, 1)
+    idle.solve.value = 2
+    again = eval(idle.code(), {"pw": pw, "model": idle.live.model})
+    again.wait()
+    assert again.note.text == idle.note.text

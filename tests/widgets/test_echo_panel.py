@@ -243,3 +243,13 @@ def test_choosing_the_maps_other_parameter_swaps_its_axes(show):
     panel.map.x.value = y
     panel.wait()
     assert (panel.scan.x_address, panel.scan.y_address) == (y, x)
+
+
+def test_the_map_marks_no_cell_while_a_typed_word_is_on_show():
+    panel = pw.EchoIndexPanel(pw.examples.echo_system(), steps=200, tab="Map")
+    for word, marks in ("0^10 1^18", 0), ("", 1):
+        panel.set(word=word)
+        panel.wait()
+        assert len(panel.map._ring.mark.x) == marks
+        assert [key.text for key in panel.map.canvas.legend].count("on show") == marks
+    panel.close()

@@ -246,3 +246,16 @@ def test_the_names_of_events_stand_apart_above_the_plot(shown):
     diagram.plot.zoom(8)
     left, right = diagram.plot.view[0]
     assert ((left < names.x) & (names.x < right)).all()
+
+
+def test_a_resting_state_does_not_hide_the_other_attractors(shown):
+    model = pw.ShallowPLRNN([0.2], [[2.5, -5, 2.5]], [[1], [1], [1]], [-1], [1, 0, -1])
+    low, high = shown(pw.BifurcationDiagram(model)).plot.view[1]
+    assert low < -1.25 < 1.5 < high < 5
+
+
+def test_beside_an_edge_the_caption_names_the_cell_that_it_describes(shown):
+    plane = shown(pw.StabilityPlane(pw.examples.skew_tent(-3), *PLANE))
+    assert plane.note.text.startswith("a_l = 0.2, a_r = -3: RL stable")
+    plane.live.set(a_r=-1.0001)
+    assert plane.note.text.startswith("Nearest of 512×512 cells")
