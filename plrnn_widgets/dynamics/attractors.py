@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from plrnn_widgets.checks import Floats, frozen, real_array, whole_number, within_memory
 from plrnn_widgets.dynamics.attractor import Attractor
 from plrnn_widgets.dynamics.flock import DIVERGED, UNDECIDED
+from plrnn_widgets.dynamics.sampling import thinned
 from plrnn_widgets.dynamics.scouting import natural_scale
 from plrnn_widgets.dynamics.survey import MAX_STEPS, Survey
 from plrnn_widgets.models.base import Model, require_model
@@ -196,5 +197,5 @@ def _distance(first: Floats, second: Floats) -> float:
     """The Hausdorff distance, in the largest coordinate, between samples of two sets."""
     if first.shape[1] != second.shape[1]:
         return np.inf
-    gaps = np.abs(first[:96].T[:, :, None] - second[:96].T[:, None]).max(axis=0)
+    gaps = np.abs(thinned(first, 96).T[:, :, None] - thinned(second, 96).T[:, None]).max(axis=0)
     return float(max(gaps.min(axis=0).max(), gaps.min(axis=1).max()))

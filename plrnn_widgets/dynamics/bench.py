@@ -11,7 +11,6 @@ from plrnn_widgets.dynamics.balance import Balanced, power_of_two
 from plrnn_widgets.dynamics.cycle import Patterns
 from plrnn_widgets.dynamics.families import Family
 from plrnn_widgets.dynamics.itineraries import Scratch, fill_arguments
-from plrnn_widgets.dynamics.reduction import Reduction
 from plrnn_widgets.dynamics.small_algebra import add_rows
 from plrnn_widgets.jit import kernel, subroutine
 from plrnn_widgets.models.form import gated
@@ -37,9 +36,7 @@ class Bench(NamedTuple):
 
     @classmethod
     def of(cls, family: Family, columns: Floats, rows: Floats, max_period: int) -> "Bench":
-        """A `Reduction` has unknowns of order one already."""
-        form = family.typical_form
-        scale = np.ones(family.size) if isinstance(family, Reduction) else Balanced.of(form).scale
+        form, scale = family.typical_form, family.scale
         reach = np.abs(form.W2 * scale).max(axis=1, initial=0)
         reach = power_of_two(reach)[:, None]
         A, W1, W2, h1, h2 = family.terms

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plrnn_widgets.checks import Floats, Integers
+from plrnn_widgets.dynamics.balance import Balanced
 from plrnn_widgets.models.base import Model
 from plrnn_widgets.models.form import Form
 
@@ -106,6 +107,17 @@ class Family:
     @cached_property
     def typical_form(self) -> Form:
         return self.form(*self.typical)
+
+    @cached_property
+    def scale(self) -> Floats:
+        """The units in which each state is of order one."""
+        return Balanced.of(self.typical_form).scale
+
+    def steepness(self) -> float:
+        """About how fast a Jacobian changes with the first parameter, in those units."""
+        A, W1, W2 = (np.abs(array[:2]) for array in self.terms[:3])
+        change = A[1] @ self.scale + W1[1] @ (W2[0] @ self.scale) + W1[0] @ (W2[1] @ self.scale)
+        return float((change / self.scale).max())
 
     def term(self, i: int) -> Form:
         """The coefficients of monomial i, with those of the inputs."""

@@ -159,7 +159,8 @@ def orbit_diagram(
     def without_transients(rows: Rows) -> Rows:
         """Chaos must outlast a much longer run if there is somewhere else for it to end."""
         may_escape = diverged[rows.places] & (rows.exponents < _SLOW_CHAOS)
-        if not (suspect := (rows.periods == 0) & (rows.beside_cycle | may_escape)).any():
+        has_rival = np.bincount(rows.places)[rows.places] > 1
+        if not (suspect := (rows.periods == 0) & (has_rival | may_escape)).any():
             return rows
         patience = _PATIENCE if sweep.cost < _LARGE else _PATIENCE // 4
         later = follow(rows.places[suspect], rows.states[suspect], patience)

@@ -6,10 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plrnn_widgets.checks import Floats, Integers
+from plrnn_widgets.dynamics.sampling import GOLDEN
 from plrnn_widgets.dynamics.sweeps import Sweep
 from plrnn_widgets.jit import kernel, subroutine
 
 CLEARLY_POSITIVE = 0.01  # an exponent
+
+_LONG_WINDOWS = 2048, 16_384
+_WINDOW_WORK = 5e7  # weights × steps of one orbit
+_HELD = 1_000_000  # steps of all the orbits that are compared at once
+_TRIES = 24
 
 
 class Rows(NamedTuple):
@@ -48,6 +54,11 @@ class Run(NamedTuple):
     floor: float  # lengths are compared with an orbit's size, but never with less than this
     bound: float
 
+    @property
+    def projects(self) -> bool:
+        """Whether the two probes leave a part of the state unseen."""
+        return self.probes.shape[1] > 2
+
     def replay(self, rows: Rows, chosen: Any, steps: int, probes: int = 2) -> Floats:
         """What the first `probes` see of these rows after the transient: (steps, probes, rows)."""
         values, states = self.values[rows.places[chosen]], rows.entries[chosen].T.copy()
@@ -66,7 +77,7 @@ def observe(run: Run, transient: int, block: tuple[Integers, Floats]) -> tuple[R
     periods, ranges = np.zeros(len(places), np.int64), np.empty((4, len(places)))
     _find_periods(history, run.floor, periods, ranges)
     distinct = np.ones(len(places), bool)
-    _drop_repeats(history, places, periods, ranges, run.floor, distinct)
+    _drop_repeats(history, places, periods, ranges, run.floor, run.projects, distinct)
 
     places, periods, states = places[distinct], periods[distinct], states.compress(distinct, axis=1)
     exponents = run.sweep.exponents(run.values[places], states, max(512, transient // 4))
@@ -79,18 +90,33 @@ def observe(run: Run, transient: int, block: tuple[Integers, Floats]) -> tuple[R
 
 
 def without_repeats(rows: Rows, run: Run, checked: int = 0) -> Rows:
-    """Keep one row of each attractor, a periodic one if possible. The first `checked` differ."""
-    crowded = np.bincount(rows.places, minlength=len(run.values)) > 1
-    crowded &= np.bincount(rows.places[checked:], minlength=len(run.values)) > 0
-    chosen = np.flatnonzero(crowded[rows.places])
-    if not len(chosen):
-        return rows
-    chosen = chosen[np.lexsort((rows.periods[chosen] == 0, rows.places[chosen]))]
-    history, ranges = run.replay(rows, chosen, run.window), rows.ranges[chosen].T.copy()
-    kept, distinct = np.ones(len(rows.places), bool), np.ones(len(chosen), bool)
-    _drop_repeats(history, rows.places[chosen], rows.periods[chosen], ranges, run.floor, distinct)
-    kept[chosen] = distinct
+    """Keep one row of each attractor, a periodic one if possible. The first `checked` differ.
+
+    Aperiodic orbits that still seem to differ are compared over longer windows, since a slow one
+    covers only an arc of its attractor in a short time.
+    """
+    kept = np.ones(len(rows.places), bool)
+    touched = np.bincount(rows.places[checked:], minlength=len(run.values))[rows.places] > 0
+    longer = (w for w in _LONG_WINDOWS if run.window < w <= _WINDOW_WORK / run.sweep.cost)
+    for window in run.window, *longer:
+        rivals = touched & kept & ((rows.periods == 0) | (window == run.window))
+        chosen = np.flatnonzero(rivals & (np.bincount(rows.places, rivals)[rows.places] > 1))
+        if not len(chosen):
+            break
+        chosen = chosen[np.lexsort((rows.periods[chosen] == 0, rows.places[chosen]))]
+        firsts = rows.places[chosen].searchsorted(rows.places[chosen[:: 1 + _HELD // window]])
+        for block in np.split(chosen, np.unique(firsts)[1:]):
+            kept[block] = _distinct(run, run.replay(rows, block, window), rows.take(block))
     return rows.where(kept)
+
+
+def _distinct(run: Run, history: Floats, rows: Rows) -> NDArray[np.bool_]:
+    ranges = rows.ranges.T.copy()
+    if len(history) > run.window:
+        ranges = np.vstack([history.min(axis=0), history.max(axis=0)])
+    kept = np.ones(len(rows.places), bool)
+    _drop_repeats(history, rows.places, rows.periods, ranges, run.floor, run.projects, kept)
+    return kept
 
 
 @kernel
@@ -127,31 +153,44 @@ def _find_periods(history: Floats, floor: float, periods: Integers, ranges: Floa
 @kernel
 def _drop_repeats(
     history: Floats, places: Integers, periods: Integers, ranges: Floats, floor: float,
-    kept: NDArray[np.bool_],
+    projected: bool, kept: NDArray[np.bool_],
 ) -> None:  # fmt: skip
-    """Clear `kept` for each lane whose orbit meets that of an earlier lane at the same place."""
+    """Clear `kept` for each lane whose orbit meets that of an earlier lane at the same place.
+
+    `projected` orbits can cross without meeting, so each must come near the other often.
+    """
     for i in range(len(places)):
         j = i - 1
         while kept[i] and j >= 0 and places[j] == places[i]:
             if kept[j] and (periods[i] == 0 or periods[i] == periods[j]):
-                kept[i] = not _meets(history, ranges, floor, i, j, periods[j])
+                same = _meets(history, ranges, floor, i, j, periods[j], projected)
+                if same and projected and not periods[j]:
+                    same = _meets(history, ranges, floor, j, i, periods[j], projected)
+                kept[i] = not same
             j -= 1
 
 
 @subroutine
-def _meets(history: Floats, ranges: Floats, floor: float, i: int, j: int, period: int) -> bool:
-    """Whether lane i ends on the cycle of lane j, or ever comes near it if it has no period."""
+def _meets(
+    history: Floats, ranges: Floats, floor: float, i: int, j: int, period: int, often: bool
+) -> bool:  # fmt: skip
+    """Whether lane i ends on the cycle of lane j, or comes near it if it has no period."""
     steps = len(history)
     low_u, low_v, high_u, high_v = ranges[0, j], ranges[1, j], ranges[2, j], ranges[3, j]
     near_u = near_v = 1e-5 * (floor + abs(history[0, 0, j]) + abs(history[0, 1, j]))
     if not period:
         near_u, near_v = near_u + 0.02 * (high_u - low_u), near_v + 0.02 * (high_v - low_v)
-    for back in range(1 if period else steps):
-        u, v = history[steps - 1 - back, 0, i], history[steps - 1 - back, 1, i]
+    tries, needed = (1, 1) if period else (_TRIES, _TRIES // 4) if often else (steps, 1)
+    for k in range(tries):
+        at = steps - 1 - int(k * GOLDEN % 1 * steps)
+        u, v = history[at, 0, i], history[at, 1, i]
         if low_u - near_u < u < high_u + near_u and low_v - near_v < v < high_v + near_v:
             for t in range(steps - (period or steps), steps):
                 if abs(u - history[t, 0, j]) < near_u and abs(v - history[t, 1, j]) < near_v:
-                    return True
+                    needed -= 1
+                    break
+            if not needed:
+                return True
     return False
 
 

@@ -1,5 +1,6 @@
 """Following one itinerary along a straight line of forms, and locating where its cycle changes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -22,7 +23,7 @@ from plrnn_widgets.dynamics.conditions import (
 from plrnn_widgets.dynamics.cycle import Patterns
 from plrnn_widgets.dynamics.families import Family
 from plrnn_widgets.dynamics.matrix_conditions import MatrixConditions
-from plrnn_widgets.dynamics.normal_form import terms_of
+from plrnn_widgets.dynamics.normal_form import SLACK, terms_of
 from plrnn_widgets.dynamics.pieces import MANY, Pieces
 from plrnn_widgets.dynamics.solving import solve_itinerary
 from plrnn_widgets.dynamics.word_forms import VIRTUAL, steady_state
@@ -33,6 +34,7 @@ from plrnn_widgets.models.form import Form
 SAME, BESIDE = 100, 1e6
 
 _SECONDS_PER_GRID = 0.02
+_MOST_BLUR = 1e-8  # of a leg
 _MOST_BRACKETS = 256  # more than this come from rounding noise, and must not multiply
 # Cuts on either side of a guess, in cells. Where values cost little, more of them save a round.
 _FEW_CUTS, _MANY_CUTS, _CHEAP = np.array([3e-2, 1e-3, 1e-6]), np.geomspace(0.1, 3e-10, 17), 1e-5
@@ -66,6 +68,15 @@ class Leg:
     points: int
 
     def precision(self, value: Any) -> Any:
+        return np.maximum(self._digits(value), self._blur)
+
+    @cached_property
+    def _blur(self) -> float:
+        """Over how much of a slow change a multiplier is within `SLACK` of the unit circle."""
+        steepness = self.family.steepness()
+        return min(SLACK / steepness, _MOST_BLUR * (self.high - self.low)) if steepness else 0.0
+
+    def _digits(self, value: Any) -> Any:
         """1e-12 of a value or of a narrow range, and below 1e-9 for as long as doubles allow."""
         size = np.minimum(np.abs(value), 100) + 1e-3 * np.abs(value)
         return 1e-12 * np.maximum(size, min(self.high - self.low, 1))
@@ -98,14 +109,14 @@ class Leg:
     @cached_property
     def _maps(self) -> tuple[Floats, Floats]:
         """With one border: the terms, and their monomials on the grid that every word shares."""
-        return terms_of(self.family), self.family.monomial_rows(self._grid(1))
+        return terms_of(self.family), self.family.monomial_rows(self._grid(1, self._digits))
 
-    def _grid(self, period: int) -> Floats:
+    def _grid(self, period: int, precision: Callable[[float], float]) -> Floats:
         """Even steps a little past both ends, and over a wide range also steps that grow."""
         affordable = int(_SECONDS_PER_GRID / seconds_per_value(self.family, period))
         count = min(max(affordable, 33), self.points)
-        low = self.low - SAME * self.precision(self.low)
-        high = self.high + SAME * self.precision(self.high)
+        low = self.low - SAME * precision(self.low)
+        high = self.high + SAME * precision(self.high)
         grid = np.linspace(low, high, count)
         if high - low < 20 or count < 33:
             return grid
@@ -114,7 +125,7 @@ class Leg:
 
     def _survey(self, pieces: Pieces) -> tuple[Floats, Floats, Mask] | None:
         """Values, the functions there, and the cells in which the cycle may exist, if any."""
-        values = self._grid(len(pieces.patterns))
+        values = self._grid(len(pieces.patterns), self.precision)
         if pieces.reduced:
             values = np.union1d(values, _around_existence(pieces, values))
         for dips_left in 3, 2, 1, 0:

@@ -46,7 +46,7 @@ class Pieces:
 
     @unlocked_property
     def _maps(self) -> tuple[Floats, Products]:
-        """[J_t, b_t] by columns."""
+        """[J_t, b_t] by columns, in the family's `scale`, so that one tolerance serves."""
         (A, W1, _, h1, _), used, size = self.family.terms, self.family.used, self.family.size
         shape = len(self.patterns), size + 1, size
         terms = {(i, 0): np.empty(shape) for i in (0, *used.A, *used.h1)}
@@ -54,7 +54,9 @@ class Pieces:
             term[:, :size], term[:, size] = A[i].T, h1[i]
         for i, (j, borders) in itertools.product((0, *used.W1), zip(*self._borders, strict=True)):
             terms[i, j] = terms.get((i, j), 0) + (borders * self.patterns[:, None]) @ W1[i].T
-        return np.reshape([*terms.values()], (len(terms), -1)), Products(*np.transpose([*terms]))
+        scale = self.family.scale
+        maps = np.array([*terms.values()]) * np.append(scale, 1)[:, None] / scale
+        return maps.reshape(len(terms), -1), Products(*np.transpose([*terms]))
 
     def solve(self, monomials: Floats) -> Shots:
         """The cycle, real or virtual, for each row of the family's monomials."""
@@ -67,6 +69,7 @@ class Pieces:
                 checkpoint()
                 maps = (factors[block] @ terms).reshape(-1, period, size + 1, size)
                 shoot_all(maps, Shots._make(array[block] for array in shots))
+            np.multiply(shots.points, self.family.scale, shots.points)
         return shots
 
     def numerators(self, monomials: Floats, shots: Shots, rows: Integers) -> Floats:

@@ -60,6 +60,10 @@ class Reduction(Family):
     def typical_form(self) -> Form:
         return self.form(*self.whole.typical)
 
+    @cached_property
+    def scale(self) -> Floats:
+        return np.ones(self.size)
+
 
 def _reducible(family: Family, period: int) -> bool:
     """Whether the small system is much smaller. Without biases every cycle is on a border."""

@@ -9,7 +9,7 @@ from plrnn_widgets.dynamics.attractor import Attractor
 from plrnn_widgets.dynamics.cycle import Cycle, Patterns
 from plrnn_widgets.dynamics.flock import DIVERGED, UNDECIDED, Flock
 from plrnn_widgets.dynamics.lyapunov import lyapunov_spectrum
-from plrnn_widgets.dynamics.sampling import thinned
+from plrnn_widgets.dynamics.sampling import flows, thinned
 from plrnn_widgets.dynamics.solving import cycles_with, polish_cycle
 from plrnn_widgets.dynamics.steppers import DETUNING
 from plrnn_widgets.dynamics.traps import Traps, cloud_trap, cycle_trap, ranges
@@ -17,8 +17,10 @@ from plrnn_widgets.models.base import Model
 from plrnn_widgets.models.networks import ShallowPLRNN
 from plrnn_widgets.parallel import slices
 
-_NEUTRAL_GROWTH = 8.0  # over a whole sample, a log stretch below this is bounded, not exponential
+NEUTRAL_GROWTH = 8.0  # over a whole sample, a log stretch below this is bounded, not exponential
 _WORK_PER_LEG = 3_000_000
+# What rounding leaves of a step from a resting origin, beside its terms and beside a threshold.
+_CANCELLED, _RESIDUE = 1e-6, 1e-13
 _GLANCE = 96  # steps
 _SAMPLE = 4096  # successive points of an aperiodic attractor
 _FARTHER = 2.0  # how many times farther from a set than from its own past an orbit has left it
@@ -33,12 +35,13 @@ def natural_scale(model: Model) -> float:
     form = model.form
     if form.smooth:
         return 1.0
-    first_step = np.abs(form.h1 + form.W1 @ np.maximum(form.h2, 0)).max()
-    if first_step:
-        return float(first_step)
-    gains = np.abs(form.W2).max(axis=1)
+    pushes, gains = form.W1 * np.maximum(form.h2, 0), np.abs(form.W2).max(axis=1)
+    first_step = np.abs(form.h1 + pushes.sum(axis=1)).max()
     thresholds = np.abs(form.h2[gains > 0] / gains[gains > 0])
-    return float(thresholds[thresholds > 0].min()) if thresholds.any() else 0.0
+    thresholds = thresholds[thresholds > _RESIDUE * thresholds.max(initial=0)]
+    nearest = float(thresholds.min()) if len(thresholds) else 0.0
+    at_rest = first_step <= max(_CANCELLED * np.abs(pushes).max(initial=0), _RESIDUE * nearest)
+    return nearest if at_rest else float(first_step)
 
 
 def _same(cycle: Cycle, other: Cycle) -> bool:
@@ -66,6 +69,12 @@ def _away(tails: Floats, home: Floats) -> Integers:
         if not len(away := away[to_home > _FARTHER**2 * to_past]):
             break
     return away
+
+
+def _staggered(orbit: Floats, count: int) -> Floats:
+    """States along an orbit. If it flows they lie between its steps, which may nearly repeat."""
+    states, following = thinned(orbit[:-1], count), thinned(orbit[1:], count)
+    return states + flows(orbit) * np.arange(count)[:, None] / count * (following - states)
 
 
 class Scout:
@@ -222,15 +231,15 @@ class Scout:
         steps = min(length, 6000)
         spectrum = lyapunov_spectrum(model, orbit[0], steps, count=min(model.size, 3))
         growth = spectrum.exponents * steps
-        chaotic = growth[0] > _NEUTRAL_GROWTH
-        neutral = np.sum(np.abs(growth) <= (1e-3 if chaotic else _NEUTRAL_GROWTH))
+        chaotic = growth[0] > NEUTRAL_GROWTH
+        neutral = np.sum(np.abs(growth) <= (1e-3 if chaotic else NEUTRAL_GROWTH))
         if not chaotic and (found := self._slow_cycle(orbit)):
             return found
-        if not growth[0] >= -_NEUTRAL_GROWTH or neutral == model.size or self._keeps_volume(orbit):
+        if not growth[0] >= -NEUTRAL_GROWTH or neutral == model.size or self._keeps_volume(orbit):
             return None
 
         count = 32 if self._affordable > 8192 else 12
-        escorts = self._nudged(thinned(orbit, count))
+        escorts = self._nudged(thinned(orbit, count) if chaotic else _staggered(orbit, count))
         starts, journey = escorts.copy(), length // (2 if count == 32 else 4)
         fates, _ = self._flock.follow(escorts, journey, traps)
         entered = np.unique(fates[fates != UNDECIDED]).tolist()
@@ -267,7 +276,7 @@ class Scout:
         """The largest exponent if a longer look tells it from zero, and otherwise 0."""
         steps = int(np.clip(3e7 // self._flock.cost, 2048, 40_000))
         exponent = lyapunov_spectrum(self._model, state, steps, count=1).largest
-        return 0.0 if abs(exponent) * steps <= _NEUTRAL_GROWTH else exponent
+        return 0.0 if abs(exponent) * steps <= NEUTRAL_GROWTH else exponent
 
     def _slow_cycle(self, orbit: Floats) -> Found | None:
         """A stable cycle that the orbit is still creeping towards."""

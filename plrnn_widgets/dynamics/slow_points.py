@@ -57,17 +57,20 @@ def slow_points(model: Model | Form, starts: int | None = None, seed: int = 0) -
     starts = affordable if starts is None else whole_number("starts", starts, 1, 100_000)
     generator = np.random.default_rng(whole_number("seed", seed, 0))
     points, unit = generator.uniform(-1, 1, (starts, size)), 1.0
+    widths = np.zeros(len(form.h2))
     if not form.smooth:
-        unit = balanced(model).scale.max()
+        scale = balanced(model).scale
+        unit = scale.max()
+        widths = np.abs(form.W2 * scale / unit).max(axis=1)
         form = form._replace(h1=form.h1 / unit, h2=form.h2 / unit)
-        points *= np.resize([1.0, 4.0, 16.0], (starts, 1))
+        points *= np.resize([1.0, 4.0, 16.0], (starts, 1)) * scale / unit
     with np.errstate(all="ignore"):
         roots = [_newton_finds_a_root(form, points[block]) for block in slices(starts, affordable)]
     points = points[~np.concatenate(roots)]
     speeds, settled = np.empty(len(points)), np.empty(len(points), bool)
     for block in slices(len(points), affordable):
         for rounding in [0.0] if form.smooth else 0.01 ** np.arange(1, 5):
-            speeds[block], settled[block] = _descend(form, points[block], rounding)
+            speeds[block], settled[block] = _descend(form, points[block], rounding * widths)
     kept: list[int] = []
     for i in np.argsort(speeds).tolist():
         near = np.abs(points[kept] - points[i]).max(axis=1) < 1e-4 * (1 + np.abs(points[i]).max())
@@ -133,9 +136,9 @@ def _newton_steps(hessians: Floats, gradients: Floats, damping: Floats, indefini
     return -np.linalg.solve(damped, gradients)[..., 0]
 
 
-def _descend(form: Form, points: Floats, rounding: float) -> tuple[Floats, Patterns]:
+def _descend(form: Form, points: Floats, rounding: Floats) -> tuple[Floats, Patterns]:
     """Move `points` downhill in place. Returns their speeds, and which have reached a minimum."""
-    identity, width = np.eye(len(form.h1)), rounding * np.abs(form.W2).max(axis=1) + 1e-100
+    identity, width = np.eye(len(form.h1)), rounding + 1e-100
     speeds = np.empty(len(points))
     damping, moving = np.full(len(points), 1e-3), np.arange(len(points))
     for _ in range(200):

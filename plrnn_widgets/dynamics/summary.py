@@ -13,6 +13,7 @@ from plrnn_widgets.dynamics.attractors import Attractors, find_attractors
 from plrnn_widgets.dynamics.cycle import Cycle, Patterns, spell
 from plrnn_widgets.dynamics.cycles import Cycles, find_cycles
 from plrnn_widgets.dynamics.lyapunov import LyapunovSpectrum, lyapunov_spectrum
+from plrnn_widgets.dynamics.scouting import NEUTRAL_GROWTH
 from plrnn_widgets.models.base import Model, require_model
 from plrnn_widgets.results import Result, counted
 
@@ -169,7 +170,11 @@ def _spectrum(attractor: Attractor, work: float) -> LyapunovSpectrum:
     count = model.size if model.size <= _WHOLE_SPECTRUM_UP_TO else 16
     most = 200_000 if cycle is None else 2000
     steps = int(np.clip(work / (count * (model.stepper.cost + count * model.size)), 1000, most))
-    return lyapunov_spectrum(model, attractor.points[0], steps, count=count)
+    spectrum = lyapunov_spectrum(model, attractor.points[0], steps, count=count)
+    if attractor.kind != "quasiperiodic":
+        return spectrum
+    neutral = np.abs(spectrum.exponents) * steps <= NEUTRAL_GROWTH  # the dimension needs the zeros
+    return LyapunovSpectrum(frozen(np.where(neutral, 0, spectrum.exponents)), steps)
 
 
 def _visits(attractor: Attractor) -> Visits | None:

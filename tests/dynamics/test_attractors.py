@@ -44,3 +44,13 @@ def test_attractors_without_itineraries_are_matched_by_position():
     assert match_attractors(two.attractors[::-1], two) == [1, 0]
     lozi = pw.examples.lozi()
     assert match_attractors(find_attractors(lozi), find_attractors(lozi.replace(a_r=-1.6))) == [0]
+
+
+def test_slow_circles_are_matched_by_their_whole_length():
+    W = [[1.5, -1, 0], [1, 1.5, 0], [0, 0, 1.1]]
+    model = pw.EchoStateNetwork(W, np.zeros((3, 1)), [0.03, 0.03, 0.5])
+    old = pw.find_attractors(model)
+    for value in 1.501, 1.504, 1.507:
+        new = pw.find_attractors(model.replace({"W[0,0]": value}))
+        sides = [[attractor.points[0, 2] > 0 for attractor in found] for found in (old, new)]
+        assert list(match_attractors(old, new)) == [sides[0].index(side) for side in sides[1]]

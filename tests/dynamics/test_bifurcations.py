@@ -213,3 +213,22 @@ def test_the_repr_admits_an_incomplete_search(complete, remark):
     found = pw.find_bifurcations(pw.examples.skew_tent(), "a_r", 0, 0.5)
     text = repr(dataclasses.replace(found, complete_up_to=complete))
     assert text == f"Bifurcations(0 events up to period 4, 0 of attractors{remark})"
+
+
+@pytest.mark.parametrize("dt", [1e-1, 1e-2, 1e-3, 1e-4])
+def test_a_fixed_point_escapes_at_any_euler_step(dt):
+    a, W = np.array([0.03, 0.09]), np.array([[0.52, -1.14], [0.73, 1.68]])
+    model = pw.PLRNN(1 - dt * (1 - a), dt * W, dt * np.array([-1.52, -2.47]))
+    events = pw.find_bifurcations(model, "W[1,1]", -3 * dt, 2 * dt, 1)
+    assert [e.kind for e in events if np.isclose(e.value / dt, 1 - a[1])] == ["DTB"]
+
+
+@pytest.mark.parametrize("factor", [1e-7, 1e3, 1e7])
+def test_the_unit_of_one_state_changes_no_event(factor):
+    W, h = np.array([[0.36, -1.43], [1, 0.49]]), np.array([-0.54, 0.58])
+    plain, rescaled = (
+        pw.find_bifurcations(pw.PLRNN([0.22, 0.83], s[:, None] * W / s, h * s), "W[1,1]", -3, 1, 2)
+        for s in np.array([[1, 1], [factor, 1]])
+    )
+    assert summary(rescaled) == summary(plain) != []
+    assert_allclose([e.value for e in rescaled], [e.value for e in plain], atol=1e-9)

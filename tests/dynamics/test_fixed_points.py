@@ -74,3 +74,11 @@ def test_the_ghost_of_a_border_collision_lies_on_the_border(h):
 def test_fixed_points_are_not_slow_points():
     assert not pw.slow_points(pw.examples.skew_tent())
     assert not pw.slow_points(pw.EchoStateNetwork.random(5, spectral_radius=0.3))
+
+
+@pytest.mark.parametrize("factor", [1e-5, 1, 1e5])
+def test_the_speed_of_a_slow_point_with_units_on_different_scales(factor):
+    s = np.array([1, factor])
+    slow = pw.slow_points(pw.PLRNN([0.5, 0.5], [[2.5, 0], [factor, 0]], 0.1 * s))
+    assert np.allclose(slow.speeds, 0.1, rtol=1e-3)
+    assert len(slow.speeds) == 1

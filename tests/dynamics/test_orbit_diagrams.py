@@ -187,3 +187,23 @@ def test_chaos_that_leaks_onto_a_fixed_point_is_no_attractor(idle):
 
     assert sorted(diagram(1.99).periods) == [0] * 20 + [1] * 20
     assert diagram(2.001).periods.tolist() == [1] * 20
+
+
+def test_two_circles_that_differ_in_one_unit_are_two_rows():
+    model = pw.EchoStateNetwork([[1.03, -1, 0], [1, 1, 0], [0, 0, 2]], np.zeros((3, 1)))
+    assert (pw.orbit_diagram(model, "W[0,0]", np.linspace(1.01, 1.05, 10)).count == 2).all()
+
+
+@pytest.mark.parametrize("leak", [0.03, 0.01, 0.003])
+def test_a_slow_oscillator_is_one_row(leak):
+    model = pw.EchoStateNetwork([[1.5, -1], [1, 1.5]], np.zeros((2, 1)), leak)
+    assert (pw.orbit_diagram(model, "W[0,0]", np.linspace(1.5, 1.51, 10)).count == 1).all()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_contraction_onto_the_origin_up_to_rounding(seed):
+    W, eye = np.random.default_rng(seed).normal(size=(3, 3)), np.eye(3)
+    W *= 0.24 / np.linalg.norm(W, 2)
+    clipping = np.hstack([W, -W]), np.vstack([eye, eye]), -W.sum(axis=1), np.repeat([1, -1], 3)
+    model = pw.ShallowPLRNN(np.full(3, 0.7), *clipping)
+    assert pw.orbit_diagram(model, "A[0]", np.linspace(0.69, 0.7, 10)).periods.tolist() == [1] * 10

@@ -40,3 +40,10 @@ def test_every_model_class(random_model):
     assert all((visits is None) != model.piecewise_linear for visits in summary.regions)
     assert summary.unreached == ()
     assert summary.to_frame()["share"].sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("angle", [0.14, 0.5, 0.68, 0.77])
+def test_an_invariant_circle_has_dimension_one(angle):
+    rotation = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    summary = pw.summarize(pw.EchoStateNetwork(1.3 * rotation, np.zeros((2, 1))), 1)
+    assert summary.spectra[0].dimension == 1
