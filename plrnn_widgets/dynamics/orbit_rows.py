@@ -15,7 +15,7 @@ CLEARLY_POSITIVE = 0.01  # an exponent
 _LONG_WINDOWS = 2048, 16_384
 _WINDOW_WORK = 5e7  # weights × steps of one orbit
 _HELD = 1_000_000  # steps of all the orbits that are compared at once
-_TRIES = 24
+_TRIES, _MOST_TRIES = 24, 200  # states of one orbit that are looked for in another
 
 
 class Rows(NamedTuple):
@@ -113,7 +113,7 @@ def without_repeats(rows: Rows, run: Run, checked: int = 0) -> Rows:
 def _distinct(run: Run, history: Floats, rows: Rows) -> NDArray[np.bool_]:
     ranges = rows.ranges.T.copy()
     if len(history) > run.window:
-        ranges = np.vstack([history.min(axis=0), history.max(axis=0)])
+        _find_periods(history, run.floor, np.zeros_like(rows.periods), ranges)  # for the ranges
     kept = np.ones(len(rows.places), bool)
     _drop_repeats(history, rows.places, rows.periods, ranges, run.floor, run.projects, kept)
     return kept
@@ -180,7 +180,7 @@ def _meets(
     near_u = near_v = 1e-5 * (floor + abs(history[0, 0, j]) + abs(history[0, 1, j]))
     if not period:
         near_u, near_v = near_u + 0.02 * (high_u - low_u), near_v + 0.02 * (high_v - low_v)
-    tries, needed = (1, 1) if period else (_TRIES, _TRIES // 4) if often else (steps, 1)
+    tries, needed = (1, 1) if period else (_TRIES, _TRIES // 4) if often else (_MOST_TRIES, 1)
     for k in range(tries):
         at = steps - 1 - int(k * GOLDEN % 1 * steps)
         u, v = history[at, 0, i], history[at, 1, i]
