@@ -31,11 +31,7 @@ def public():
                 found.setdefault(thing, f"{prefix}.{name}")
     for name in dir(pw.examples):
         thing = getattr(pw.examples, name)
-        if (
-            inspect.isfunction(thing)
-            and name[0] != "_"
-            and thing.__module__ != "plrnn_widgets.checks"
-        ):
+        if inspect.isfunction(thing) and name[0] != "_" and "checks" not in thing.__module__:
             found[thing] = f"pw.examples.{name}"
     return found
 
