@@ -24,7 +24,6 @@ from plrnn_widgets.widgets.runner import rest
 
 _VALUES, _FEW_VALUES = 600, 32
 _FAR = 1e6  # times the model's scale: a glimpse leaves out orbits that go beyond
-_RARE = 0.02  # a period with so few rows, beside the commonest, does not widen the view
 _GLIMPSE = 0.025  # seconds after which a glimpse begins no further orbit
 
 
@@ -117,10 +116,8 @@ def _lines(branch: Branch, limits: Range, unit: int) -> list[BranchLine]:
 
 def vertical_range(model: Model, stage: Stage) -> Range:
     """A round range that holds the attractors, or else the branches, but not their far tails."""
-    diagram, least = stage.orbits, 0.01 * (np.abs(model.form.h1).max() or 1)
-    periods, counts = np.unique(diagram.periods, return_counts=True)
-    common = periods[counts >= _RARE * counts.max(initial=0)]
-    ends = [end for period in common for end in _bulk(diagram.orbits[diagram.periods == period])]
+    heights, least = stage.orbits.orbits, 0.01 * (np.abs(model.form.h1).max() or 1)
+    ends = [*_bulk(heights)] if len(heights) else []
     if stage.lines and (not ends or np.ptp(ends) < least):
         heights = np.concatenate([line.points[:, 1] for line in stage.lines])
         ends += _bulk(np.append(0, heights[np.isfinite(heights)])[:, None])

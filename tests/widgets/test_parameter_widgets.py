@@ -254,6 +254,12 @@ def test_a_resting_state_does_not_hide_the_other_attractors(shown):
     assert low < -1.25 < 1.5 < high < 5
 
 
+def test_a_cycle_that_escapes_does_not_flatten_the_others(shown):
+    diagram = shown(pw.BifurcationDiagram(pw.examples.overlapping_cycles(), "a_r", -4, 0.5))
+    low, high = diagram.plot.view[1]
+    assert -5 < low < -1.5 < 1 < high < 5
+
+
 def test_beside_an_edge_the_caption_names_the_cell_that_it_describes(shown):
     plane = shown(pw.StabilityPlane(pw.examples.skew_tent(-3), *PLANE))
     assert plane.note.text.startswith("a_l = 0.2, a_r = -3: RL stable")
