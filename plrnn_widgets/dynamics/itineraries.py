@@ -53,11 +53,10 @@ class Batch(NamedTuple):
         return self.bounds[1:] - self.bounds[:-1]
 
     def halves(self) -> tuple["Batch", "Batch"]:
-        patterns, bounds = self
-        cut = bounds[middle := len(bounds) // 2]
-        return Batch(patterns[:cut], bounds[: middle + 1]), Batch(
-            patterns[cut:], bounds[middle:] - cut
-        )
+        middle = len(self.bounds) // 2
+        cut = self.bounds[middle]
+        first = Batch(self.patterns[:cut], self.bounds[: middle + 1])
+        return first, Batch(self.patterns[cut:], self.bounds[middle:] - cut)
 
     def chosen(self, mask: Patterns) -> "Batch":
         periods = self.periods

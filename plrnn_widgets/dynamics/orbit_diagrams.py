@@ -148,7 +148,8 @@ def orbit_diagram(
             if stretch == stretches[-1]:
                 settled.append(slow_rows.resolved(rows))
                 break
-            doubtful = rows.beside_cycle | (rows.exponents < CLEARLY_POSITIVE)
+            beside_cycle = np.bincount(rows.places, rows.periods)[rows.places] > 0
+            doubtful = beside_cycle | (rows.exponents < CLEARLY_POSITIVE)
             again = (doubtful & (rows.periods == 0)) | rows.growing
             settled.append(rows.where(~again))
             places, states = rows.places[again], rows.states[again]

@@ -30,11 +30,6 @@ class Rows(NamedTuple):
     states: Floats  # the last ones reached
     carried: Integers  # to the left and to the right: see `carried_starts`
 
-    @property
-    def beside_cycle(self) -> NDArray[np.bool_]:
-        """Which rows have a periodic one at their place."""
-        return np.bincount(self.places, self.periods)[self.places] > 0
-
     def take(self, chosen: Integers) -> "Rows":
         return Rows._make([field.take(chosen, axis=0) for field in self])
 

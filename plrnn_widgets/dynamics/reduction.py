@@ -62,6 +62,7 @@ class Reduction(Family):
 
     @cached_property
     def scale(self) -> Floats:
+        """The unknowns are of order one already."""
         return np.ones(self.size)
 
 
